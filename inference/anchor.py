@@ -1,0 +1,183 @@
+"""An anchor: one mode of the waveform and background, from which every period can be scored."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..models.arrays import Array
+from ..models.background import colours, noise_power
+from ..models.noise import Noise
+from ..models.source import Source
+from ..models.spec import POWER, Spec
+from .colour import ColourFit
+from .curvature import Curvature
+from .gaussian import Marginal
+from .likelihood import Likelihood
+from .screen import Grid, Periodogram, spectrum_axis
+from .threads import spread
+
+_STACK_BYTES = 2**21
+
+
+@dataclass(frozen=True)
+class Component:
+    """One Gaussian of the prior, by its place along each axis of the mixture."""
+
+    f0_hz: float
+    snr: int
+    scale: int
+    shape: int
+
+
+class Mixture:
+    """The prior's components for one window, along the axes (snr, scale, shape)."""
+
+    def __init__(self, spec: Spec, samples: int) -> None:
+        self.spec, self.samples = spec, samples
+        self.noise_powers = noise_power(np.array(spec.sound.snr_db))
+        self.powers = POWER - self.noise_powers
+        prior = spec.impulse_response
+        shapes = len(prior.decays_s(1.0)) * prior.onsets
+        self.shape = (self.powers.size, len(prior.centroid_scale), shapes)
+        self.log_weights = np.full(self.shape, -np.log(np.prod(self.shape)))
+        self.broadest = int(np.argmax(prior.decays_s(1.0))) * prior.onsets
+        coloured = spec.background.kind == "coloured"
+        self.colours = colours(spec.background, spec.sound.sample_rate_hz) if coloured else None
+        floor = self.colours.floor if self.colours else self.noise_powers.min()
+        # A harmonic with this share of the power moves the evidence by under 1e-4 nats, even if the
+        # whole sound lies on it.
+        self._negligible = 1e-4 / (samples * POWER / floor) ** 2
+
+    def source(self, f0_hz: float) -> Source:
+        """The periodic part at one period."""
+        return Source(self.spec, self.samples, f0_hz, self._negligible)
+
+    def periodic_part(self, component: Component) -> tuple[Array, Array]:
+        """F and the covariance of z for one component."""
+        source = self.source(component.f0_hz)
+        (covariance,) = source.covariances(component.scale, np.array([component.shape]))
+        return source.basis(len(covariance)), self.powers[component.snr] * covariance
+
+    def noise(self, power: float, colour: ColourFit | None) -> Noise:
+        """A fitted background, or else white noise of this power."""
+        if self.colours is None or colour is None:
+            return Noise.white(power, self.samples)
+        return self.colours.noise(colour.values, self.samples)
+
+
+class Anchor:
+    """The likelihood expanded at a waveform, with the background's colour if that is unknown.
+
+    Arrays of evidence are log P(A, component | Ω), with the axes of `Mixture`.
+    """
+
+    def __init__(
+        self,
+        mixture: Mixture,
+        likelihood: Likelihood,
+        waveform: Array,
+        colour: ColourFit | None,
+        curvature: Curvature = "gauss-newton",
+    ) -> None:
+        self.mixture, self.likelihood, self.colour = mixture, likelihood, colour
+        self.expansion = likelihood.expand(waveform, curvature)
+        self._marginals: dict[float | None, Marginal] = {}
+        self._screens: dict[Grid, Array] = {}
+        # Single precision halves the time, and its error is far below that of Laplace's method.
+        self._dtype = np.float64 if likelihood.is_gaussian else np.float32
+
+    def marginal(self, noise_power: float) -> Marginal:
+        """The expansion against one background. A fitted colour serves every SNR."""
+        key = None if self.colour else noise_power
+        if key not in self._marginals:
+            noise = self.mixture.noise(noise_power, self.colour)
+            self._marginals[key] = Marginal(self.expansion, noise)
+        return self._marginals[key]
+
+    def background_evidence(self, noise_power: float) -> float:
+        """The log-evidence of a background alone, with its colour integrated out."""
+        value = self.marginal(noise_power).log_evidence
+        if self.colour is None or self.mixture.colours is None:
+            return value
+        return value + float(self.colour.log_weights(self.mixture.colours, np.log(noise_power)))
+
+    def no_pitch_estimate(self) -> float:
+        """The log-evidence of no pitch, to a few percent of its distance from `base`, cheaply."""
+        if self.colour or self.likelihood.ear is None:
+            return self.background_evidence(POWER)
+        # Move the loudest factored background up to full power, as if the ear's noise were white.
+        power = self.mixture.noise_powers.max()
+        marginal, samples = self.marginal(power), self.mixture.samples
+        cycles = np.abs(np.fft.fftfreq(samples))
+        error = self.likelihood.error_spectrum(self.expansion.waveform, cycles)
+        before, after = power + error, POWER + error
+        observed = np.abs(np.fft.fft(marginal.pull) * before) ** 2 / samples
+        change = np.log(before / after) + observed * (1 / before - 1 / after)
+        return marginal.log_evidence + 0.5 * float(change.sum())
+
+    @cached_property
+    def _groups(self) -> list[tuple[Marginal, Array]]:
+        """Each distinct background, with the SNRs that share it."""
+        powers = self.mixture.noise_powers
+        if self.colour:
+            return [(self.marginal(POWER), np.arange(powers.size))]
+        marginals = spread(self.marginal, powers)
+        return [(marginal, np.array([snr])) for snr, marginal in enumerate(marginals)]
+
+    @cached_property
+    def base(self) -> Array:
+        """The evidence of each component before its periodic part is added."""
+        alone = np.empty(self.mixture.powers.size)
+        for _, snrs in self._groups:
+            alone[snrs] = [self.background_evidence(p) for p in self.mixture.noise_powers[snrs]]
+        return self.mixture.log_weights + alone[:, None, None]
+
+    def score(self, source: Source, wanted: Array) -> Array:
+        """The evidence of the `wanted` components, and −inf for the rest."""
+        gains = np.full(self.mixture.shape, -np.inf)
+        for marginal, snrs in self._groups:
+            scales = np.flatnonzero(wanted[snrs].any(axis=(0, 2)))
+            if scales.size == 0:
+                continue
+            basis = source.basis(max(map(source.size, scales)), self._dtype)
+            projection = marginal.project(basis)
+            for scale in scales:
+                size = source.size(scale)
+                measurement = projection.leading(size).as_measurement()
+                shapes = np.flatnonzero(wanted[snrs, scale].any(axis=0))
+                stacks = min(shapes.size, 1 + shapes.size * 8 * size**2 // _STACK_BYTES)
+                for some in np.array_split(shapes, stacks):
+                    covariances = source.covariances(scale, some)
+                    for snr in snrs[wanted[snrs, scale].any(axis=1)]:
+                        power = self.mixture.powers[snr]
+                        gains[snr, scale, some] = measurement.gains(covariances, power)
+        return self.base + gains
+
+    def screen(self, grid: Grid) -> Array:
+        """(node, snr, scale): the approximate gain of each class of components over `base`."""
+        if grid not in self._screens:
+            axis = spectrum_axis(self.mixture.samples)
+            error = self.likelihood.error_spectrum(self.expansion.waveform, axis)
+            parts = []
+            for marginal, snrs in self._groups:
+                periodogram = Periodogram.of(self.expansion, marginal, error)
+                parts.append(grid.scores(periodogram, self.mixture.powers[snrs]))
+            self._screens[grid] = np.concatenate(parts, axis=1)
+        return self._screens[grid]
+
+    def _solve(self, component: Component) -> tuple[Marginal, Array, tuple[float, Array, Array]]:
+        basis, covariance = self.mixture.periodic_part(component)
+        marginal = self.marginal(self.mixture.noise_powers[component.snr])
+        return marginal, basis, marginal.project(basis).posterior(covariance)
+
+    def score_one(self, component: Component) -> float:
+        """One component's evidence, whatever the curvature, without factoring other backgrounds."""
+        gain = self._solve(component)[2][0]
+        weight = self.mixture.log_weights[component.snr, component.scale, component.shape]
+        return weight + self.background_evidence(self.mixture.noise_powers[component.snr]) + gain
+
+    def split(self, component: Component) -> tuple[Array, Array]:
+        """The component's most probable waveform, and the weights z of its periodic part."""
+        marginal, basis, (_, weights, _) = self._solve(component)
+        return marginal.mode_with(basis @ weights), weights

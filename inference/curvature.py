@@ -1,0 +1,206 @@
+"""Λ, the curvature of −log P(A|x): Σᵢ BᵢᵀWᵢBᵢ/σ², with Wᵢ = diag(r′)·LᵀL·diag(r′).
+
+W is only as wide as the low-pass filter. Further from the diagonal, each row of Λ is the gammatone
+cascades ringing on from some state, so Λ comes from one sweep for the states and a matrix product.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal
+
+import numpy as np
+
+from ..models.arrays import Array, kernel
+from ..models.ear import Periphery
+from ..models.filters import advance
+from .threads import cores, spread
+
+Curvature = Literal["gauss-newton", "exact"]
+
+_RING = 17.0
+"""Time constants after which a filter's autocorrelation is under 2e-5, and Λ is cut."""
+
+
+@dataclass(frozen=True, eq=False)
+class Bands:
+    """Λ[n, n − d]: `near[n, d]` for small d, and `states[n] @ ringing[:, d]` beyond."""
+
+    near: Array
+    states: Array
+    ringing: Array
+
+    @property
+    def width(self) -> int:
+        """The number of diagonals kept below the main one."""
+        return self.ringing.shape[1] - 1
+
+    def add_to(self, block: Array, top: int, left: int) -> None:
+        """Add Λ's lower triangle to a block of a larger matrix."""
+        end = top + len(block)
+        rows = self.states[top:end] @ self.ringing[:, :end]
+        _add_diagonals(block, top - left, self.near[top:end], rows)
+
+
+def curvature(ear: Periphery, response: Array, waveform: Array, kind: Curvature) -> Bands:
+    """Λ at a waveform. The exact Hessian adds the residuals' pull on the rectifier's bend."""
+    motion = ear.gammatone.forward(waveform)
+    rate, slope = ear.rectifier(motion)
+    extra = np.zeros_like(slope)
+    if kind == "exact":
+        residual = response - ear.low_pass.forward(rate)
+        extra = -ear.rectifier.bend(motion) * ear.low_pass.adjoint(residual) / ear.noise_sd**2
+    samples, channels = slope.shape
+    reach = ear.low_pass.taps.size - 1
+    overlaps = _overlaps(ear)
+    coefficients = ear.gammatone.coefficients
+    impulse = ear.gammatone.forward(np.eye(1, reach + 1)[0])
+    states = np.empty((samples, channels, 8))
+
+    def sweep(part: slice) -> Array:
+        arrays = [np.ascontiguousarray(a[:, part]) for a in (slope, extra, coefficients, impulse)]
+        return _sweep(*arrays, overlaps, states, part.start)
+
+    share = 8 * -(-channels // (8 * cores()))
+    near = sum(spread(sweep, [slice(c, c + share) for c in range(0, channels, share)]))
+    ringing = _ringing(ear)[:, :samples]
+    return Bands(np.asarray(near), states.reshape(samples, -1), ringing)
+
+
+@lru_cache(maxsize=8)
+def _overlaps(ear: Periphery) -> Array:
+    """[u, e] = (LᵀL)[t − e, t]/σ² for a sample t that has u later ones in the window."""
+    taps = ear.low_pass.taps
+    shifted = np.lib.stride_tricks.sliding_window_view(np.pad(taps, (0, taps.size - 1)), taps.size)
+    return np.cumsum(taps[:, None] * shifted, axis=0) / ear.noise_sd**2
+
+
+@lru_cache(maxsize=4)
+def _ringing(ear: Periphery) -> Array:
+    """(channel × 8, lag): the output from each unit state that is set at the last near lag."""
+    reach = ear.low_pass.taps.size - 1
+    lags = int(_RING / -np.log(np.abs(ear.gammatone.poles).max()))
+    ringing = _ring(ear.gammatone.coefficients, reach + 1, lags)
+    return np.where(np.abs(ringing) < 1e-30, 0, ringing).reshape(-1, reach + 1 + lags)
+
+
+@kernel
+def _ring(coefficients: Array, delay: int, lags: int) -> Array:
+    channels = coefficients.shape[1]
+    ringing = np.zeros((channels, 8, delay + lags))
+    silence, out = np.zeros(channels), np.empty(channels)
+    for j in range(8):
+        state = np.zeros((8, channels))
+        for c in range(channels):
+            state[j, c] = 1.0
+        for lag in range(delay, delay + lags):
+            advance(state, coefficients, silence, out)
+            for c in range(channels):
+                ringing[c, j, lag] = out[c]
+    return ringing
+
+
+@kernel
+def _sweep(
+    slope: Array,
+    extra: Array,
+    coefficients: Array,
+    impulse: Array,
+    overlaps: Array,
+    states: Array,
+    first_channel: int,
+) -> Array:
+    """Fill `states` and return the near diagonals, from the last row of Λ to the first.
+
+    With the cascade as state ← A·state + e·input and output cᵀ·state, the sweep carries
+    Z = Σ Aᵗ⁻ⁿe W[t, u] (Aᵘ⁻ⁿe)ᵀ over t, u ≥ n. Then Λ[n, n] = cᵀZc, and the rest of the row is
+    the cascade run on from the state Zc, driven by the part of W that straddles n.
+    """
+    samples, channels = slope.shape
+    reach = len(overlaps) - 1
+    near = np.zeros((samples, reach + 1))
+    z, turned = np.zeros((8, 8, channels)), np.zeros((8, 8, channels))
+    state, drive, out = np.zeros((8, channels)), np.zeros(channels), np.zeros(channels)
+    later = np.zeros((8, channels))
+    ahead, straddling = np.zeros((reach + 1, channels)), np.zeros((reach + 1, channels))
+    hankel = np.zeros((reach + 1, reach + 1))
+    for n in range(samples - 1, -1, -1):
+        left = min(reach, samples - 1 - n)
+        # later = Σₖ Aᵏ⁻¹e W[n + k, n]
+        later.fill(0.0)
+        for k in range(left, 0, -1):
+            overlap = overlaps[min(samples - 1 - n - k, reach), k]
+            for c in range(channels):
+                drive[c] = overlap * slope[n + k, c] * slope[n, c]
+            advance(later, coefficients, drive, out)
+        # Z ← A(AZ + e·laterᵀ)ᵀ + e(A·later + e·W[n, n])ᵀ, by a step on columns and one on rows
+        for j in range(8):
+            advance(z[j], coefficients, later[j], out)
+            for i in range(8):
+                for c in range(channels):
+                    turned[i, j, c] = z[j, i, c]
+        for c in range(channels):
+            drive[c] = overlaps[left, 0] * slope[n, c] ** 2 + extra[n, c]
+        advance(later, coefficients, drive, out)
+        for i in range(8):
+            advance(turned[i], coefficients, later[i], state[i])
+        z, turned = turned, z
+        for c in range(channels):
+            mixed = 6 * state[6, c] - 12 * state[4, c] + 7 * state[2, c] - state[0, c]
+            near[n, 0] += coefficients[2, c] * mixed
+        # straddling[d] = Σⱼ W[n − d, n + j]·b[j], but for the slope at n − d
+        for j in range(left + 1):
+            for c in range(channels):
+                ahead[j, c] = slope[n + j, c] * impulse[j, c]
+            if samples - 1 - n <= 2 * reach:
+                for d in range(1, reach + 1 - j):
+                    hankel[d, j] = overlaps[min(samples - 1 - n - j, reach), d + j]
+        np.dot(hankel, ahead, straddling)
+        for d in range(1, min(reach, n) + 1):
+            for c in range(channels):
+                drive[c] = slope[n - d, c] * straddling[d, c]
+            advance(state, coefficients, drive, out)
+            total = 0.0
+            for c in range(channels):
+                total += out[c]
+            near[n, d] = total
+        for c in range(channels):
+            for i in range(8):
+                states[n, first_channel + c, i] = state[i, c]
+    return near
+
+
+@kernel
+def _add_diagonals(block: Array, diagonal: int, near: Array, far: Array) -> None:
+    for row in range(len(block)):
+        for lag in range(min(diagonal + row + 1, far.shape[1])):
+            block[row, diagonal + row - lag] += (
+                near[row, lag] if lag < near.shape[1] else far[row, lag]
+            )
+
+
+@lru_cache(maxsize=8)
+def _spectral_tables(ear: Periphery) -> tuple[Array, Array, Array]:
+    rate_hz = ear.gammatone.rate_hz
+    frequency_hz = np.geomspace(100, rate_hz / 2 + 100, 400) - 100
+    lags = np.arange(ear.low_pass.taps.size)
+    cosines = np.cos(2 * np.pi * np.outer(frequency_hz / rate_hz, lags)) * np.where(lags, 2, 1)
+    power = ear.gammatone.magnitude(frequency_hz) ** 2
+    return frequency_hz / rate_hz, power, cosines * _overlaps(ear)[-1]
+
+
+def curvature_spectrum(ear: Periphery, waveform: Array, cycles_per_sample: Array) -> Array:
+    """The diagonal of Λ in frequency: how precisely the response gives each part of the spectrum."""
+    grid, power, cosines = _spectral_tables(ear)
+    slope = ear.rectifier(ear.gammatone.forward(waveform.astype(np.float32)))[1]
+    passed = cosines @ _lagged_means(slope, cosines.shape[1])
+    return np.interp(cycles_per_sample, grid, np.sum(power * np.maximum(passed, 0), axis=1))
+
+
+@kernel
+def _lagged_means(values: Array, lags: int) -> Array:
+    means = np.zeros((lags, values.shape[1]), values.dtype)
+    for t in range(len(values)):
+        for lag in range(min(lags, t + 1)):
+            for c in range(values.shape[1]):
+                means[lag, c] += values[t, c] * values[t - lag, c]
+    return means / len(values)

@@ -1,0 +1,140 @@
+"""The Gaussian integrals that remain once log P(A|x) is expanded to second order.
+
+Only the prior depends on Ω, so the large matrix Λ + N⁻¹ is factored once for each background N. A
+candidate period then costs one projection onto its harmonics, and a component one small Cholesky.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+
+from ..models.arrays import Array, kernel
+from ..models.noise import Noise
+from .banded import Cholesky, invert_lower, panel_bounds
+from .curvature import Bands
+
+
+@dataclass(frozen=True, eq=False)
+class Expansion:
+    """log P(A|x̂ + δ) ≈ `value` + `gradient`ᵀδ − ½δᵀΛδ. With no ear, x̂ is observed: no `bands`."""
+
+    waveform: Array
+    value: float
+    gradient: Array
+    bands: Bands | None
+
+
+@dataclass(frozen=True, eq=False)
+class Projection:
+    """The log-evidence gained by adding F·z to the background: `pull`ᵀz − ½zᵀ`stiffness`·z."""
+
+    pull: Array
+    stiffness: Array
+
+    def leading(self, size: int) -> "Projection":
+        """The same for the first columns of F."""
+        return Projection(self.pull[:size], self.stiffness[:size, :size])
+
+    def as_measurement(self) -> "Measurement":
+        """Complete the square."""
+        inverse_root = invert_lower(np.linalg.cholesky(self.stiffness))
+        whitened = inverse_root @ self.pull
+        height = 0.5 * whitened @ whitened + np.log(np.diag(inverse_root)).sum()
+        return Measurement(whitened @ inverse_root, inverse_root.T @ inverse_root, height)
+
+    def posterior(self, covariance: Array) -> tuple[float, Array, Array]:
+        """The gain, and the mean and covariance of z, under the prior z ~ N(0, `covariance`).
+
+        Slower than `Measurement.gains`, but the stiffness need not be definite.
+        """
+        factors = linalg.lu_factor(np.eye(self.pull.size) + covariance @ self.stiffness)
+        spread = linalg.lu_solve(factors, covariance)
+        mean = spread @ self.pull
+        return 0.5 * (self.pull @ mean - np.log(np.abs(np.diag(factors[0]))).sum()), mean, spread
+
+
+@dataclass(frozen=True, eq=False)
+class Measurement:
+    """A `Projection` seen as an estimate of z with Gaussian error."""
+
+    estimate: Array
+    error: Array
+    height: float
+
+    def gains(self, covariances: Array, power: float) -> Array:
+        """The gain in log-evidence under z ~ N(0, power·C), for each C."""
+        return self.height + _log_densities(self.estimate, self.error, covariances, power)
+
+
+@kernel
+def _log_densities(estimate: Array, error: Array, covariances: Array, power: float) -> Array:
+    size = estimate.size
+    out, total, whitened = np.zeros(len(covariances)), np.empty((size, size)), np.empty(size)
+    for s in range(len(covariances)):
+        for i in range(size):
+            for j in range(size):
+                total[i, j] = error[i, j] + power * covariances[s, i, j]
+        root = np.linalg.cholesky(total)
+        for i in range(size):
+            rest = estimate[i]
+            for j in range(i):
+                rest -= root[i, j] * whitened[j]
+            whitened[i] = rest / root[i, i]
+            out[s] -= 0.5 * whitened[i] ** 2 + np.log(root[i, i])
+    return out
+
+
+class Marginal:
+    """An expansion integrated against a background N(0, N).
+
+    Attributes
+    ----------
+    log_evidence
+        Of the background alone.
+    mode
+        The most probable waveform under the background alone.
+    pull
+        N⁻¹·`mode`: the log-evidence's gradient in a waveform added to the background.
+    """
+
+    def __init__(self, expansion: Expansion, noise: Noise) -> None:
+        self.noise, self.mode = noise, expansion.waveform
+        self.pull = noise.solve(self.mode)
+        self.log_evidence = expansion.value - 0.5 * (self.mode @ self.pull + noise.log_det)
+        self.factor = None if expansion.bands is None else _factor(expansion.bands, noise)
+        if self.factor is None:
+            self.log_evidence -= 0.5 * noise.samples * np.log(2 * np.pi)
+            return
+        slope = expansion.gradient - self.pull
+        step = self.factor.solve(slope)
+        self.log_evidence += 0.5 * (slope @ step - self.factor.log_det)
+        self.mode = self.mode + step
+        self.pull = noise.solve(self.mode)
+
+    def project(self, basis: Array) -> Projection:
+        """Fᵀ·pull and Fᵀ(N + Λ⁻¹)⁻¹F. The large solve is in the precision of `basis`."""
+        weighted = self.noise.solve(basis)
+        stiffness = (basis.T @ weighted).astype(float)
+        # Directions that the response says nothing about must stay positive despite rounding.
+        ridge = (1e-5 if basis.dtype == np.float32 else 1e-11) * np.diag(stiffness).max()
+        if self.factor is not None:
+            unseen = self.factor.whiten(weighted)
+            stiffness -= unseen.T @ unseen
+        stiffness[np.diag_indices_from(stiffness)] += ridge
+        return Projection((self.pull.astype(basis.dtype) @ basis).astype(float), stiffness)
+
+    def mode_with(self, periodic: Array) -> Array:
+        """The most probable waveform once `periodic` is added to the background."""
+        if self.factor is None:
+            return self.mode
+        return self.mode + self.factor.solve(self.noise.solve(periodic))
+
+
+def _factor(bands: Bands, noise: Noise) -> Cholesky:
+    bounds = panel_bounds(noise.samples, max(bands.width, noise.order))
+    panels = [np.zeros((end - top, end - left)) for left, top, end in bounds]
+    for (left, top, _), panel in zip(bounds, panels, strict=True):
+        bands.add_to(panel, top, left)
+        noise.add_precision(panel, top, left)
+    return Cholesky.of(bounds, panels)

@@ -1,0 +1,267 @@
+"""The posterior over log f0 as some anchors see it, and the climb to its peaks."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+
+from ..models.arrays import Array
+from ..models.period import log_period_density
+from ..models.spec import POWER
+from .anchor import Anchor, Component
+from .screen import Grid
+from .threads import spread
+
+CONTENTION = 20.0
+"""Peaks and components further than this below the best, in nats, hold no mass worth refining."""
+
+OUTSIDE = np.log(0.01)
+"""The prior's log density outside the spec's range, relative to its continuation there."""
+
+_RUNNER_UP_CLASSES = 6
+
+
+def log_sum_exp(values: Array, axis: int | tuple[int, ...] | None = None) -> Array:
+    """As SciPy's, at a twentieth of its cost on the small arrays of the inner loops."""
+    top = np.max(values, axis=axis, keepdims=True, initial=-1e300)
+    with np.errstate(divide="ignore"):
+        return np.log(np.sum(np.exp(values - top), axis=axis)) + np.squeeze(top, axis)
+
+
+def best_total(components: Array) -> float:
+    """From (anchor, snr, scale, shape): each component at its best anchor, summed."""
+    return float(log_sum_exp(components.max(axis=0)))
+
+
+def no_pitch_evidence(anchors: list[Anchor]) -> float:
+    """log P(A | no pitch), at the best anchor for it."""
+    return max(spread(lambda anchor: anchor.background_evidence(POWER), anchors))
+
+
+@dataclass(frozen=True, eq=False)
+class Peak:
+    """A maximum of log P(A, log f0), or a first guess at one if it is not `climbed`."""
+
+    log_f0: float
+    height: float
+    sd: float
+    components: Array
+    seed: int
+    climbed: bool = False
+
+    @property
+    def log_mass(self) -> float:
+        """The integral of a Gaussian of this height and width."""
+        return self.height + float(np.log(np.sqrt(2 * np.pi) * self.sd))
+
+    @property
+    def wanted(self) -> Array:
+        """The components that matter here, each at its best anchor."""
+        best = self.components == self.components.max(axis=0)
+        return best & (self.components > self.components.max() - 12)
+
+    @property
+    def leader(self) -> tuple[int, Component]:
+        """The best anchor, and its best component."""
+        anchor, *index = np.unravel_index(self.components.argmax(), self.components.shape)
+        return int(anchor), Component(float(np.exp(self.log_f0)), *map(int, index))
+
+
+class Landscape:
+    """log P(A, log f0 | periodic) over a grid's range: screened everywhere, exact on request.
+
+    Parameters
+    ----------
+    rough
+        Score only the longest decay, which is enough to tell which peaks lead.
+    """
+
+    def __init__(self, anchors: list[Anchor], grid: Grid, rough: bool = False) -> None:
+        self.anchors, self.grid, self.mixture = anchors, grid, anchors[0].mixture
+        self._gains = spread(lambda anchor: anchor.screen(grid), anchors)
+        self._bases = np.array([log_sum_exp(anchor.base, axis=2) for anchor in anchors])
+        shapes = np.arange(self.mixture.shape[2])
+        self._shapes = shapes == self.mixture.broadest if rough else shapes >= 0
+        low, high = np.log(self.mixture.spec.range_hz)
+        self.inside = (grid.edges[1:] > low) & (grid.edges[:-1] < high)
+
+    def log_prior(self, log_f0: Array) -> Array:
+        """The prior's density in log f0."""
+        return log_period_density(self.mixture.spec, np.exp(log_f0)) - log_f0
+
+    @cached_property
+    def _by_anchor(self) -> Array:
+        """(anchor, node): the screen's heights."""
+        heights = []
+        for gains, base in zip(self._gains, self._bases, strict=True):
+            classes = (gains + (base - base.max()).astype(np.float32)).reshape(len(gains), -1)
+            top = classes.max(axis=1)
+            total = np.exp(np.maximum(classes - top[:, None], -50)).sum(axis=1)
+            heights.append(base.max() + top.astype(float) + np.log(total))
+        return np.array(heights) + self.log_prior(self.grid.nodes)
+
+    @cached_property
+    def screened(self) -> Array:
+        """The approximate height at every node.
+
+        The screen errs by a few percent of the gain, which is vast against a faint background, so
+        large gains are marked down.
+        """
+        gains = self._by_anchor - self._bases.max(axis=(1, 2))[:, None]
+        return np.max(self._by_anchor - 0.05 * np.maximum(gains - 3000, 0), axis=0)
+
+    def gain(self, cell: int) -> float:
+        """The most that the screen credits to a periodic part in a cell."""
+        return max(float(gains[cell].max()) for gains in self._gains)
+
+    def plausible(self, cell: int) -> Array:
+        """The components that the screen does not rule out near a cell."""
+        gains = np.array([gain[cell] for gain in self._gains])
+        classes = gains + self._bases
+        # The screen cannot see what a decaying impulse response gains.
+        margin = 8.0 if self._shapes.sum() == 1 else 40.0
+        doubt = 0.05 * np.maximum(gains.max(axis=(1, 2), keepdims=True), 0)
+        tops = classes.max(axis=(1, 2), keepdims=True)
+        ranked = np.sort(classes.reshape(len(classes), -1))[:, -_RUNNER_UP_CLASSES:]
+        floor = np.minimum(tops - margin, np.maximum(tops - doubt, ranked[:, :1, None]))
+        likely = (classes >= floor) & (tops + doubt >= np.max(tops - doubt) - margin)
+        return likely[..., None] & self._shapes
+
+    def components(self, log_f0: float, wanted: Array) -> Array:
+        """The exact height of each wanted (anchor, snr, scale, shape)."""
+        source = self.mixture.source(float(np.exp(log_f0)))
+        scores = [a.score(source, mask) for a, mask in zip(self.anchors, wanted, strict=True)]
+        return np.array(scores) + self.log_prior(np.array(log_f0))
+
+    def height(self, log_f0: float, wanted: Array) -> float:
+        """The exact height, from the wanted components."""
+        return best_total(self.components(log_f0, wanted))
+
+    def flops(self, cell: int) -> float:
+        """Roughly the arithmetic that the exact height in a cell takes, with its overheads."""
+        source = self.mixture.source(float(np.exp(self.grid.nodes[cell])))
+        sizes = np.array([source.size(scale) for scale in range(self.mixture.shape[1])], float)
+        counts = self.plausible(cell).sum(axis=(0, 1, 3))
+        samples, widest = self.mixture.samples, sizes[counts > 0].max()
+        solve = min(samples, 5000) if self.anchors[0].likelihood.ear else 0
+        return 4e7 + samples * widest * (solve + 2 * widest) + (counts + 3 * (counts > 0)) @ sizes**3
+
+    def is_cheap(self, cell: int) -> bool:
+        """Whether an exact height there takes no more than a few milliseconds."""
+        return self.flops(cell) < 4e8
+
+    def matters(self, peak: Peak, floor: float) -> bool:
+        """Whether a peak is worth refining: it holds mass beside `floor`, or it costs little."""
+        return peak.log_mass > floor - 3 or self.is_cheap(peak.seed)
+
+    def visit(self, cell: int, log_f0: float | None = None) -> Peak:
+        """The exact height at a point, by default where the screen puts a cell's peak."""
+        wanted = self.plausible(cell)
+        # Of the anchors in the running, the one with the faintest background is the most precise.
+        faintness = np.where(wanted.any(axis=(1, 2, 3)), self._bases.max(axis=(1, 2)), np.inf)
+        heights = self._by_anchor[np.argmin(faintness)]
+        first = max(cell - 2, 0)
+        top = int(np.clip(first + np.argmax(heights[first : cell + 3]), 1, heights.size - 2))
+        shift, sd, _ = _parabola(*heights[top - 1 : top + 2], self.grid.step)
+        if log_f0 is None:
+            log_f0 = self.grid.nodes[top] + np.clip(shift, -self.grid.step, self.grid.step)
+        components = self.components(log_f0, wanted)
+        return Peak(log_f0, best_total(components), min(sd, self._widest(log_f0)), components, cell)
+
+    def visit_at(self, f0_hz: float) -> Peak:
+        """The exact height at one period."""
+        return self.visit(self.grid.cell(np.log(f0_hz)), np.log(f0_hz))
+
+    def _widest(self, log_f0: float) -> float:
+        """Half the main lobe of the fundamental alone, which is the broadest a peak can be."""
+        duration_s = self.mixture.samples / self.mixture.spec.sound.sample_rate_hz
+        return min(0.5 / duration_s / float(np.exp(log_f0)), 0.1)
+
+    def climb(self, peak: Peak) -> Peak:
+        """Find the top and the width by successive parabolas."""
+        low, high = self.grid.edges[[0, -1]]
+        here, height, wanted = peak.log_f0, peak.height, peak.wanted
+        step, widest = 1.5 * peak.sd, self._widest(here)
+        for attempt in range(10):
+            step = min(step, (high - low) / 4)
+            centre = float(np.clip(here, low + step, high - step))
+            if attempt or centre != here:
+                height = self.height(centre, wanted)
+            left, right = spread(lambda u: self.height(u, wanted), [centre - step, centre + step])
+            shift, sd, rise = _parabola(left, height, right, step)
+            sd = min(sd, widest)
+            reach = min(max(4 * step, 2 * self.grid.step), widest)
+            here = float(np.clip(centre + np.clip(shift, -reach, reach), low, high))
+            settled = abs(shift) <= step < 4 * sd
+            if settled and attempt == 0:
+                return Peak(here, height + rise, sd, peak.components, peak.seed, climbed=True)
+            if settled or here in (low, high):
+                break
+            step = float(np.clip(1.5 * sd, step / 4, 3 * step))
+        components = self.components(here, self.plausible(self.grid.cell(here)) | wanted)
+        return Peak(here, best_total(components), sd, components, peak.seed, climbed=True)
+
+    @cached_property
+    def summits(self) -> Array:
+        """The cells at which the screen has a maximum, highest first.
+
+        One outside the spec's range counts only if it clearly beats a background alone.
+        """
+        heights = self.screened + np.where(self.inside, 0, OUTSIDE)
+        alone = max(anchor.no_pitch_estimate() for anchor in self.anchors)
+        heights[~self.inside & (heights + np.log(self.grid.step) < alone - 3)] = -np.inf
+        padded = np.pad(heights, 1, constant_values=-np.inf)
+        cells = np.flatnonzero((heights > padded[:-2]) & (heights >= padded[2:]))
+        return cells[np.argsort(-heights[cells])]
+
+    def peaks(self, least: int, most: int, floor: float = -np.inf) -> list[Peak]:
+        """The leading peaks by mass. Those in contention with the best and `floor` are climbed."""
+        first, *queue = self._shortlist(most)
+        peaks = [self.visit(first)]
+        if self.matters(peaks[0], floor - 0.1 * self.gain(first)):
+            peaks = [self.climb(peaks[0])]
+        while queue:
+            best = max(peaks, key=lambda peak: peak.height)
+            if len(peaks) >= least:
+                unseen = np.ptp([peak.height - self.screened[peak.seed] for peak in peaks])
+                lowest = self.screened[best.seed] - 2 * CONTENTION - min(unseen, 200)
+                queue = [cell for cell in queue if self.screened[cell] > lowest]
+            lead = peaks[0].log_mass - self.screened[first] + 0.1 * self.gain(first)
+            queue = [c for c in queue if self.screened[c] + lead > floor - 3 or self.is_cheap(c)]
+            peaks += spread(lambda cell, best=best: self._challenge(cell, best, floor), queue[:2])
+            del queue[:2]
+        distinct: list[Peak] = []
+        for peak in sorted(peaks, key=lambda peak: -peak.log_mass):
+            if all(abs(peak.log_f0 - other.log_f0) > 2 * other.sd for other in distinct):
+                distinct.append(peak)
+        return distinct
+
+    def _challenge(self, cell: int, best: Peak, floor: float) -> Peak:
+        """Visit a rival, and climb it if it may win. A harmonic relative is placed by `best`."""
+        ratio = np.exp(self.grid.nodes[cell] - best.log_f0)
+        simple = Fraction(max(ratio, 1 / ratio)).limit_denominator(3)
+        related = best.log_f0 + np.sign(ratio - 1) * np.log(float(simple))
+        near = abs(related - self.grid.nodes[cell]) < self.grid.step + 3 * best.sd
+        peak = self.visit(cell, related if near and related < self.grid.edges[-1] else None)
+        gain = best.height - self._bases[best.leader[0]].max()
+        margin = CONTENTION + max(gain, 0) * (0 if near else 0.01)
+        matters = peak.height > best.height - margin and self.matters(peak, floor)
+        return self.climb(peak) if matters else peak
+
+    def _shortlist(self, most: int) -> list[int]:
+        """The highest summits, and those at multiples of the first, which the screen may slight."""
+        first, nodes = self.summits[0], self.grid.nodes
+        ratios = np.exp(nodes[self.summits[:200]] - nodes[first])
+        multiples = self.summits[:200][np.abs(np.rint(ratios) / ratios - 1) < 0.003]
+        cells = [*self.summits[:most], *multiples[: most // 2 + 1]]
+        return [int(cell) for cell in dict.fromkeys(cells)]
+
+
+def _parabola(left: float, middle: float, right: float, step: float) -> tuple[float, float, float]:
+    """The offset of the top, the SD and the rise to the top; a long way uphill if there is none."""
+    bend = 2 * middle - left - right
+    if bend <= 0:
+        return np.copysign(3 * step, right - left), np.inf, 0.0
+    slope = (right - left) / 2
+    return step * slope / bend, step / np.sqrt(bend), slope**2 / (2 * bend)

@@ -1,0 +1,94 @@
+"""log P(A|Ω) by Laplace's method (3.34), for any number of periods."""
+
+from functools import cached_property
+
+import numpy as np
+import xarray as xr
+
+from ..models.arrays import Array
+from ..models.spec import Spec
+from .anchor import Anchor, Component, Mixture
+from .curvature import Curvature
+from .landscape import Landscape, best_total, log_sum_exp, no_pitch_evidence
+from .likelihood import Likelihood
+from .screen import Grid
+from .search import Search
+from .threads import Progress, own_threads, quietly, spread
+
+_REFIT_MARGIN = 10.0
+
+
+class Laplace:
+    """The evidence for one response under one spec.
+
+    Making it finds the modes, which is the part of the cost that all periods share.
+
+    Parameters
+    ----------
+    response
+        As `hear` returns it.
+    progress
+        Told of each step.
+    """
+
+    def __init__(self, response: xr.DataArray, spec: Spec, progress: Progress = quietly) -> None:
+        self.spec, self.progress = spec, progress
+        self.likelihood = Likelihood(response, spec)
+        self.mixture = Mixture(spec, self.likelihood.samples)
+        self.search = Search(self.likelihood, self.mixture, progress)
+        with own_threads():
+            self.anchors = self.search.run()
+            spread(lambda anchor: anchor.base, self.anchors)
+
+    @cached_property
+    def no_pitch(self) -> float:
+        """log P(A | no pitch)."""
+        return no_pitch_evidence(self.anchors)
+
+    def landscape(self, grid: Grid | None = None) -> Landscape:
+        """The posterior over periods, by default over all that the window can show."""
+        return Landscape(self.anchors, grid or self.search.grid)
+
+    def components(self, f0_hz: float) -> Array:
+        """log P(A, component | Ω) as (anchor, snr, scale, shape)."""
+        source, everything = self.mixture.source(f0_hz), np.ones(self.mixture.shape, bool)
+        return np.array([anchor.score(source, everything) for anchor in self.anchors])
+
+    def log_evidence(self, f0_hz: Array) -> Array:
+        """log P(A|Ω) at each period, from the shared modes."""
+        order = np.argsort(f0_hz)  # the dearest first, so that the threads finish together
+        values = np.empty(order.size)
+        values[order] = spread(
+            lambda f: best_total(self.components(f)), f0_hz[order], self.progress, "scoring periods"
+        )
+        return values
+
+    def refitted(self, f0_hz: Array, curvature: Curvature = "gauss-newton") -> Array:
+        """log P(A|Ω) with each component that matters expanded at its own mode."""
+        if self.likelihood.is_gaussian:
+            return self.log_evidence(f0_hz)
+        values = np.empty(f0_hz.size)
+        for done, f0 in enumerate(f0_hz):
+            self.progress("fitting each period", done, f0_hz.size)
+            shared = self.components(f0)
+            best = shared.max(axis=0)
+            matters = np.argwhere(best > best.max() - _REFIT_MARGIN)
+            jobs = [
+                (self.anchors[shared[(slice(None), *index)].argmax()], Component(f0, *index))
+                for index in matters
+            ]
+            fits = spread(lambda job: self._own_fit(*job, curvature), jobs)
+            values[done] = log_sum_exp(np.array(fits))
+        return values
+
+    def _own_fit(self, anchor: Anchor, component: Component, curvature: Curvature) -> float:
+        prior = self.search.prior(component, anchor.colour)
+        mode = self.likelihood.climb(prior, anchor.split(component)[0], 1000, tolerance=1e-3)
+        own = Anchor(self.mixture, self.likelihood, mode.waveform, anchor.colour, curvature)
+        try:
+            return own.score_one(component)
+        except np.linalg.LinAlgError:
+            raise ValueError(
+                f"the exact Hessian at {component.f0_hz:g} Hz is not positive definite, so the "
+                "posterior has no Gaussian approximation there; use Gauss-Newton curvature"
+            ) from None

@@ -1,0 +1,142 @@
+"""log P(A|x) for one response: its modes under a Gaussian prior, and its expansions."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import xarray as xr
+from scipy import fft, optimize
+
+from ..models.arrays import Array
+from ..models.ear import periphery
+from ..models.hearing import checked
+from ..models.noise import Noise
+from ..models.spec import Spec
+from .curvature import Curvature, curvature, curvature_spectrum
+from .gaussian import Expansion, Projection
+
+
+@dataclass(frozen=True, eq=False)
+class GaussianPrior:
+    """x ~ N(0, N + F·C·Fᵀ), or the background alone if there is no `basis` F."""
+
+    noise: Noise
+    basis: Array | None = None
+    covariance: Array | None = None
+
+    @cached_property
+    def _woodbury(self) -> tuple[Array, Array]:
+        assert self.basis is not None and self.covariance is not None
+        weighted = np.ascontiguousarray(self.noise.solve(self.basis))
+        projection = Projection(np.zeros(len(self.covariance)), self.basis.T @ weighted)
+        return weighted, projection.posterior(self.covariance)[2]
+
+    def solve(self, waveform: Array) -> Array:
+        """The prior's precision times a waveform."""
+        solved = self.noise.solve(waveform)
+        if self.basis is None:
+            return solved
+        weighted, spread = self._woodbury
+        return solved - weighted @ (spread @ (waveform @ weighted))
+
+
+@dataclass(frozen=True, eq=False)
+class Mode:
+    """A waveform, and its log joint density up to the prior's constant."""
+
+    waveform: Array
+    height: float
+
+
+class Likelihood:
+    """All that inference knows of the sound."""
+
+    def __init__(self, response: xr.DataArray, spec: Spec) -> None:
+        self.response = np.ascontiguousarray(checked(response, spec).values.T)
+        self.samples = len(self.response)
+        self.ear = None if spec.ear.kind == "none" else periphery(spec)
+        self._single = self.response.astype(np.float32)
+
+    @property
+    def is_gaussian(self) -> bool:
+        """Whether any expansion is exact, so that there is no mode to look for."""
+        return self.ear is None or self.ear.rectifier.is_linear
+
+    def expand(self, waveform: Array, kind: Curvature = "gauss-newton") -> Expansion:
+        """The second-order expansion around a waveform."""
+        if self.ear is None:
+            return Expansion(self.response, 0.0, np.zeros(self.samples), None)
+        value, gradient = self.ear.log_likelihood(waveform, self.response)
+        bands = curvature(self.ear, self.response, waveform, kind)
+        return Expansion(waveform, value, gradient, bands)
+
+    def error_spectrum(self, waveform: Array, cycles_per_sample: Array) -> Array:
+        """The spectrum of noise on x that would hide as much as the ear does near `waveform`."""
+        if self.ear is None:
+            return np.zeros_like(cycles_per_sample)
+        return 1 / (curvature_spectrum(self.ear, waveform, cycles_per_sample) + 1e-4)
+
+    def climb(
+        self, prior: GaussianPrior, start: Array, steps: int = 150, tolerance: float = 0.02
+    ) -> Mode:
+        """Find a mode by L-BFGS, preconditioned by the posterior's spectrum."""
+        if self.ear is None:
+            return Mode(self.response, 0.0)
+        cycles = np.arange(self.samples) / (2 * self.samples)
+        precision = 1 / prior.noise.spectrum(cycles) + 1 / self.error_spectrum(start, cycles)
+        scale = precision**-0.5
+
+        def waveform(move: Array) -> Array:
+            return start + fft.idct(scale * move, norm="ortho")
+
+        def log_joint(move: Array) -> tuple[float, Array]:
+            x = waveform(move)
+            value, gradient = self.roughly(x)
+            restoring = prior.solve(x)
+            return value - 0.5 * x @ restoring, scale * fft.dct(gradient - restoring, norm="ortho")
+
+        move, height = ascend(log_joint, np.zeros(self.samples), steps, tolerance)
+        return Mode(waveform(move), height)
+
+    def climb_periodic(self, basis: Array, cycles: Array, start: Array, steps: int = 40) -> Mode:
+        """The likeliest waveform made of sinusoids alone, at `cycles` per sample.
+
+        Above the limit of phase locking, this ties the unknown phases of all periods together.
+        """
+        precision = 1 / self.error_spectrum(start, cycles) + 0.1
+        columns = (basis * np.sqrt(2 / self.samples / precision)).astype(np.float32)
+
+        def log_likelihood(weights: Array) -> tuple[float, Array]:
+            value, gradient = self.roughly(columns @ weights.astype(np.float32))
+            return value, (gradient.astype(np.float32) @ columns).astype(float)
+
+        weights, height = ascend(log_likelihood, precision * (start @ columns), steps, 1.0)
+        return Mode(columns @ weights, height)
+
+    def roughly(self, waveform: Array) -> tuple[float, Array]:
+        """log P(A|x) and its gradient in single precision, which is enough for searching."""
+        assert self.ear is not None
+        return self.ear.log_likelihood(waveform, self._single)
+
+
+def ascend(
+    objective: Callable[[Array], tuple[float, Array]], start: Array, steps: int, tolerance: float
+) -> tuple[Array, float]:
+    """Maximise by L-BFGS, until five steps together gain less than `tolerance` nats."""
+    heights: list[float] = []
+
+    def negated(point: Array) -> tuple[float, Array]:
+        value, gradient = objective(point)
+        return -value, -gradient
+
+    def watch(intermediate_result: optimize.OptimizeResult) -> None:
+        heights.append(-intermediate_result.fun)
+        if len(heights) > 5 and heights[-1] - heights[-6] < tolerance:
+            raise StopIteration
+
+    options = {"maxiter": steps, "ftol": 0, "gtol": 1e-7, "maxls": 12}
+    found = optimize.minimize(
+        negated, start, jac=True, method="L-BFGS-B", callback=watch, options=options
+    )
+    return found.x, -float(found.fun)

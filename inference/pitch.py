@@ -1,0 +1,158 @@
+"""`estimate_pitch`: from a sound to the posterior over its period."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+from scipy import special
+
+from ..models.hearing import coordinates, prepare, respond
+from ..models.loading import DEFAULT_PRESET, load_spec
+from ..models.spec import Spec
+from .landscape import OUTSIDE
+from .laplace import Laplace
+from .mixtures import second_source
+from .posterior import Cells, Hill, integrate
+from .result import Mode, PitchResult
+from .threads import Progress, own_threads, quietly
+
+PERIODS_NEEDED = 2
+_EDGE = 5 * np.log(2) / 1200
+"""A pitch within five cents of the range counts as inside it."""
+_PLAIN_FLOPS = 6e10
+
+
+def estimate_pitch(
+    sound: ArrayLike,
+    rate_hz: float,
+    spec: Spec | str | Path = DEFAULT_PRESET,
+    seed: int = 0,
+    *,
+    fmin_hz: float | None = None,
+    fmax_hz: float | None = None,
+    channel: int | None = None,
+    progress: Progress = quietly,
+) -> PitchResult:
+    """Hear a sound through the spec's ear, and infer its period (3.27, 3.28).
+
+    Parameters
+    ----------
+    sound, rate_hz, seed, channel
+        As for `hear`. The whole array is used.
+    spec
+        A spec, or what `load_spec` takes.
+    fmin_hz, fmax_hz
+        Replace the spec's range. A sound too short for two periods of the spec's lowest pitch is
+        searched from the lowest that fits; one too short for `fmin_hz` is refused.
+    """
+    spec = load_spec(spec)
+    if isinstance(seed, np.random.Generator):
+        seed = int(seed.integers(2**32))
+    prepared = prepare(sound, rate_hz, spec, channel)
+    spec, notes = _fit_range(spec, prepared.waveform.size, fmin_hz, fmax_hz)
+    response = respond(prepared.waveform, spec, seed)
+    time = {"time": coordinates(spec, prepared.waveform.size)["time"]}
+    found = _infer(response, spec, progress) if prepared.waveform.any() else _silence()
+    found["notes"] = (*prepared.notes, *notes, *found["notes"])
+    waveform = xr.DataArray(prepared.waveform, time, name="waveform")
+    return PitchResult(**found, seed=int(seed), spec=spec, waveform=waveform, response=response)
+
+
+def with_range(spec: Spec, fmin_hz: float | None, fmax_hz: float | None) -> Spec:
+    """The spec with either end of its range replaced."""
+    ends = {"min_hz": fmin_hz, "max_hz": fmax_hz}
+    return spec.edit(period={key: float(hz) for key, hz in ends.items() if hz is not None})
+
+
+def _fit_range(
+    spec: Spec, samples: int, fmin_hz: float | None, fmax_hz: float | None
+) -> tuple[Spec, list[str]]:
+    spec = with_range(spec, fmin_hz, fmax_hz)
+    duration_s = samples / spec.sound.sample_rate_hz
+    low_hz, high_hz = spec.range_hz
+    if (samples + 1) / spec.sound.sample_rate_hz >= PERIODS_NEEDED / low_hz:
+        return spec, []
+    fits_hz = PERIODS_NEEDED / duration_s
+    if fmin_hz is not None or fits_hz >= high_hz:
+        needed_hz = high_hz if fmin_hz is None else fmin_hz
+        raise ValueError(
+            f"the window of {1000 * duration_s:.3g} ms is too short for "
+            f"{'the highest pitch searched' if fmin_hz is None else 'fmin'}, {needed_hz:g} Hz: "
+            f"{PERIODS_NEEDED} periods take {1000 * PERIODS_NEEDED / needed_hz:.3g} ms"
+        )
+    note = f"the sound is short, so the search began at {fits_hz:.0f} Hz, whose period fits twice"
+    return with_range(spec, fits_hz, None), [note]
+
+
+def _silence() -> dict[str, Any]:
+    """Silence cannot be scaled to the power that the model expects, so there is no evidence."""
+    nothing = np.zeros(0)
+    coords = {"f0_hz": nothing, "exact": ("f0_hz", nothing.astype(bool))}
+    return {
+        "f0_hz": None,
+        "p_periodic": 0.0,
+        "log_bayes_factor": None,
+        "no_pitch": np.nan,
+        "outside_hz": None,
+        "modes": (),
+        "notes": ["the sound is silent"],
+        "profile": xr.DataArray(nothing, coords, ["f0_hz"], name="log_evidence"),
+        "cells": Cells(nothing, nothing, nothing),
+    }
+
+
+@own_threads()
+def _infer(response: xr.DataArray, spec: Spec, progress: Progress) -> dict[str, Any]:
+    laplace = Laplace(response, spec, progress)
+    landscape = laplace.landscape()
+    prior_odds = special.logit(spec.period.p_periodic)
+    posterior = integrate(landscape, _PLAIN_FLOPS, laplace.no_pitch - prior_odds, progress)
+    low, high = np.log(spec.range_hz)
+
+    def is_inside(hill: Hill) -> bool:
+        return low - _EDGE <= hill.peak.log_f0 <= high + _EDGE
+
+    inside = [hill for hill in posterior.hills if is_inside(hill)]
+    # A peak that counts as inside keeps all its mass.
+    near = [hill.cells for hill in inside if hill.peak.climbed and hill.peak.sd < _EDGE]
+    ends = [low, high, *(cells.low[0] for cells in near), *(cells.high[-1] for cells in near)]
+    cells = posterior.cells.within(min(ends), max(ends))
+    beyond = [posterior.cells.within(-np.inf, min(ends)), posterior.cells.within(max(ends), np.inf)]
+    total = np.logaddexp(cells.total, Cells.join(beyond).total + OUTSIDE)
+    p_periodic = float(special.expit(total - laplace.no_pitch + prior_odds))
+
+    best = max(posterior.hills, key=lambda h: h.log_density + (0 if is_inside(h) else OUTSIDE))
+    inside.sort(key=lambda hill: hill is not best)
+    f0_hz = outside_hz = None
+    notes = []
+    if p_periodic >= 0.5 and not is_inside(best):
+        outside_hz = best.f0_hz
+        side = "below" if best.peak.log_f0 < low else "above"
+        notes.append(
+            f"the pitch, about {outside_hz:.1f} Hz, is outside the range searched: {side} "
+            f"{spec.range_hz[0]:g}-{spec.range_hz[1]:g} Hz"
+        )
+    elif p_periodic >= 0.5:
+        f0_hz = best.f0_hz
+        anchor, component = best.peak.leader
+        if note := second_source(laplace.anchors[anchor], component, landscape.grid):
+            notes.append(note)
+    shown = np.log([*spec.range_hz, *([best.f0_hz / 1.1, best.f0_hz * 1.1] if outside_hz else [])])
+    return {
+        "f0_hz": f0_hz,
+        "p_periodic": p_periodic,
+        "log_bayes_factor": float(total - laplace.no_pitch),
+        "no_pitch": laplace.no_pitch,
+        "outside_hz": outside_hz,
+        "modes": tuple(
+            Mode(hill.f0_hz, hill.cells.interval_hz(0.95), min(hill.cells.total - float(total), 0.0))
+            for hill in inside
+        ),
+        "notes": notes,
+        "profile": posterior.profile.sel(
+            f0_hz=slice(np.exp(shown.min() - _EDGE), np.exp(shown.max() + _EDGE))
+        ),
+        "cells": cells,
+    }

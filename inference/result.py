@@ -1,0 +1,174 @@
+"""What `estimate_pitch` returns, and its netCDF form."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import xarray as xr
+
+from ..models.loading import spec_from_toml
+from ..models.spec import Spec
+from .posterior import Cells
+from .saving import replacing
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+RESULT_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Mode:
+    """One peak of the posterior over periods.
+
+    Attributes
+    ----------
+    interval_hz
+        Holds the central 95% of the peak's own mass.
+    log_probability
+        Of the peak's mass, given that the sound is periodic.
+    """
+
+    f0_hz: float
+    interval_hz: tuple[float, float]
+    log_probability: float
+
+    @property
+    def probability(self) -> float:
+        """The peak's mass, given that the sound is periodic."""
+        return float(np.exp(self.log_probability))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PitchResult:
+    """The pitch of one sound.
+
+    Attributes
+    ----------
+    f0_hz
+        The most probable period's frequency. None if the sound is probably not periodic, or if its
+        pitch lies outside the range, in which case `outside_hz` has it.
+    p_periodic
+        The posterior probability that the sound has a period.
+    log_bayes_factor
+        log P(A | periodic) − log P(A | no pitch); None for silence.
+    modes
+        The leading peaks in the range; the first is the pitch if there is one.
+    profile
+        log P(A|Ω) over `f0_hz`. Its coordinate `exact` is false where only the screen has scored it.
+    no_pitch
+        log P(A | no pitch), on the profile's scale.
+    notes
+        What the model cannot speak to, in plain words.
+    source
+        Where the sound came from, such as a file and a window.
+    """
+
+    f0_hz: float | None
+    p_periodic: float
+    log_bayes_factor: float | None
+    no_pitch: float
+    outside_hz: float | None
+    modes: tuple[Mode, ...]
+    notes: tuple[str, ...]
+    seed: int
+    spec: Spec
+    profile: xr.DataArray
+    waveform: xr.DataArray
+    response: xr.DataArray
+    cells: Cells
+    source: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def interval_hz(self) -> tuple[float, float] | None:
+        """The 95% credible interval within the pitch's own peak."""
+        return None if self.f0_hz is None else self.modes[0].interval_hz
+
+    @property
+    def rivals(self) -> tuple[Mode, ...]:
+        """The modes other than the pitch."""
+        return self.modes if self.f0_hz is None else self.modes[1:]
+
+    def credible_set(self, level: float = 0.95) -> list[tuple[float, float]]:
+        """Intervals in Hz, perhaps disjoint, that hold f0 with this probability if there is one."""
+        if not 0 < level < 1:
+            raise ValueError(f"level must lie between 0 and 1, not {level}")
+        return self.cells.credible_set_hz(level) if self.cells.low.size else []
+
+    def summary(self) -> dict[str, Any]:
+        """Everything but the arrays and the spec, as plain values for JSON."""
+        return self.source | {
+            "f0_hz": self.f0_hz,
+            "interval_hz": self.interval_hz,
+            "p_periodic": self.p_periodic,
+            "log_bayes_factor": self.log_bayes_factor,
+            "outside_hz": self.outside_hz,
+            "modes": [asdict(mode) | {"probability": mode.probability} for mode in self.modes],
+            "model": self.spec.name,
+            "range_hz": self.spec.range_hz,
+            "seed": self.seed,
+            "notes": list(self.notes),
+        }
+
+    def __repr__(self) -> str:
+        pitch = "no pitch"
+        if self.f0_hz is not None:
+            low, high = self.modes[0].interval_hz
+            pitch = f"{self.f0_hz:.2f} Hz (95%: {low:.2f}-{high:.2f})"
+        lines = [f"PitchResult: {pitch}, p_periodic {self.p_periodic:.3f}, model {self.spec.name}"]
+        lines += [f"  rival {m.f0_hz:.2f} Hz, probability {m.probability:.2g}" for m in self.rivals[:3]]
+        return "\n".join([*lines, *(f"  note: {note}" for note in self.notes)])
+
+    def plot(self, axes: "list[Axes] | None" = None) -> "list[Axes]":
+        """Draw the waveform, the nerve response and the profile."""
+        from ..analysis.plots import plot_pitch
+
+        return plot_pitch(self, axes)
+
+    def to_dataset(self) -> xr.Dataset:
+        """The whole result, with the resolved spec and the format's version as attributes."""
+        cells = {f"cell_{name}": ("cell", values) for name, values in vars(self.cells).items()}
+        arrays = {"log_evidence": self.profile, "waveform": self.waveform, "response": self.response}
+        attrs = {
+            "format_version": RESULT_FORMAT,
+            "bayespitch_version": version("bayespitch"),
+            "spec": self.spec.to_toml(),
+            "seed": str(self.seed),
+            "no_pitch": self.no_pitch,
+            "source": json.dumps(self.source),
+            "summary": json.dumps(self.summary()),
+        }
+        return xr.Dataset(arrays | cells, attrs=attrs)
+
+    def to_netcdf(self, path: str | Path) -> None:
+        """Save it for `load_result`. An existing file is replaced only by a complete one."""
+        with replacing(path) as temporary:
+            self.to_dataset().to_netcdf(temporary, engine="h5netcdf")
+
+
+def load_result(path: str | Path) -> PitchResult:
+    """Open what `PitchResult.to_netcdf` or ``bayespitch pitch --out`` wrote."""
+    saved = xr.load_dataset(path, engine="h5netcdf")
+    if "summary" not in saved.attrs:
+        raise ValueError(f"{path}: not a saved pitch result")
+    if saved.attrs["format_version"] > RESULT_FORMAT:
+        raise ValueError(f"{path}: written by bayespitch {saved.attrs['bayespitch_version']}; upgrade")
+    summary = json.loads(saved.attrs["summary"])
+    return PitchResult(
+        **{k: summary[k] for k in ("f0_hz", "p_periodic", "log_bayes_factor", "outside_hz", "seed")},
+        no_pitch=float(saved.attrs["no_pitch"]),
+        modes=tuple(
+            Mode(mode["f0_hz"], tuple(mode["interval_hz"]), mode["log_probability"])
+            for mode in summary["modes"]
+        ),
+        notes=tuple(summary["notes"]),
+        spec=spec_from_toml(saved.attrs["spec"]),
+        profile=saved["log_evidence"],
+        waveform=saved["waveform"],
+        response=saved["response"],
+        cells=Cells(*(saved[f"cell_{name}"].values for name in ("low", "high", "log_mass"))),
+        source=json.loads(saved.attrs["source"]),
+    )

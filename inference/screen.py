@@ -1,0 +1,155 @@
+"""A cheap approximation of the evidence, on a grid dense enough to hold every peak.
+
+It treats harmonics as independent and ignores the impulse response's decay, so a period's score is
+a weighted sum of the periodogram along a comb. It only says where the exact evidence is needed.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+from scipy import fft
+
+from ..models.arrays import Array, kernel
+from ..models.source import harmonic_gains
+from ..models.spec import Spec
+from .gaussian import Expansion, Marginal
+
+_PADDING = 16
+_BLOCKS_PER_OCTAVE = 6
+
+
+def spectrum_axis(samples: int) -> Array:
+    """The frequencies, in cycles per sample, on which a `Periodogram` is held."""
+    return fft.rfftfreq(2 * fft.next_fast_len(_PADDING * samples // 2, real=True))
+
+
+@dataclass(frozen=True, eq=False)
+class Periodogram:
+    """What a sinusoid at each frequency would explain, beyond a background.
+
+    Attributes
+    ----------
+    surprise
+        The log-likelihood it would gain with free amplitude and phase: about one by chance.
+    precision
+        Of its cosine's or its sine's amplitude.
+    """
+
+    samples: int
+    surprise: Array
+    precision: Array
+
+    @classmethod
+    def of(cls, expansion: Expansion, marginal: Marginal, error: Array) -> "Periodogram":
+        """From a fit, and the ear's equivalent noise on `spectrum_axis`."""
+        samples, size = marginal.pull.size, 2 * (error.size - 1)
+        precision = samples / 2 / (marginal.noise.spectrum(spectrum_axis(samples)) + error)
+        pull = fft.rfft(marginal.pull, size)
+        surprise = 0.5 * np.abs(pull) ** 2 / precision
+        # The noise is not quite diagonal in frequency, but the total to be explained is known.
+        shrinkage = fft.irfft(error * pull)[:samples] @ expansion.gradient
+        total = marginal.pull @ expansion.waveform + shrinkage
+        return cls(samples, surprise * total / (samples * surprise.mean() + 1e-300), precision)
+
+    def leverage(self, spec: Spec, f0_hz: float, powers: Array, gains: Array) -> Array:
+        """(power, scale, harmonic): the ratio of a harmonic's prior variance to its error's."""
+        index = np.arange(1, gains.shape[1] + 1) * f0_hz / spec.sound.sample_rate_hz
+        precision = self.precision[np.rint(2 * index * (self.precision.size - 1)).astype(int)]
+        share = gains**2 / np.sum(gains**2, axis=1, keepdims=True)
+        return powers[:, None, None] * share * precision
+
+    def scores(self, spec: Spec, f0_hz: Array, powers: Array, leverage: Array) -> Array:
+        """(period, power, scale): the gain in log-evidence at periods near that of `leverage`."""
+        cycles = f0_hz / spec.sound.sample_rate_hz
+        comb = _comb(self.surprise, 2 * cycles * (self.surprise.size - 1), leverage.shape[-1])
+        # A window of few periods sees some phases more often than others, and the comb overcounts.
+        periods = cycles * self.samples
+        overcount = 1 + (periods % 1) * (1 - periods % 1) / periods**2
+        flat = leverage.reshape(-1, leverage.shape[-1])
+        explained = comb @ (flat / (1 + flat)).T / overcount[:, None]
+        occam = np.outer(np.minimum(periods, 1), np.log1p(flat).sum(axis=1))
+        return (explained - occam).reshape(f0_hz.size, powers.size, -1)
+
+
+@kernel
+def _comb(values: Array, spacings: Array, teeth: int) -> Array:
+    out = np.zeros((spacings.size, teeth))
+    for i in range(spacings.size):
+        for k in range(min(teeth, int((values.size - 2) / spacings[i]))):
+            position = (k + 1) * spacings[i]
+            below = int(position)
+            out[i, k] = values[below] + (position - below) * (values[below + 1] - values[below])
+    return out
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """Cells of equal width in log f0, a third of the narrowest main lobe that a peak can have."""
+
+    spec: Spec
+    samples: int
+    low_hz: float
+    high_hz: float
+
+    @cached_property
+    def edges(self) -> Array:
+        """The cells' edges, in log f0."""
+        count = 1.5 * self.samples * np.log(self.high_hz / self.low_hz)
+        return np.linspace(np.log(self.low_hz), np.log(self.high_hz), max(int(count), 16) + 1)
+
+    @property
+    def step(self) -> float:
+        """A cell's width."""
+        return float(self.edges[1] - self.edges[0])
+
+    @cached_property
+    def nodes(self) -> Array:
+        """The cells' centres, in log f0."""
+        return self.edges[:-1] + self.step / 2
+
+    def cell(self, log_f0: float) -> int:
+        """The cell that holds a point, or the nearest."""
+        return int(np.clip((log_f0 - self.edges[0]) / self.step, 0, self.nodes.size - 1))
+
+    @cached_property
+    def _knots(self) -> list[tuple[int, Array]]:
+        blocks = int(np.ceil(_BLOCKS_PER_OCTAVE * np.log2(self.high_hz / self.low_hz)))
+        cells = np.unique(np.linspace(0, self.nodes.size, blocks + 1).astype(int))
+        return [(cell, harmonic_gains(self.spec, np.exp(self.edges[cell]))) for cell in cells]
+
+    def scores(self, periodogram: Periodogram, powers: Array) -> Array:
+        """(node, power, scale): the gain in log-evidence, with weights blended between knots."""
+        knots = [
+            (cell, periodogram.leverage(self.spec, np.exp(self.edges[cell]), powers, gains))
+            for cell, gains in self._knots
+        ]
+        blocks = []
+        for (first, lower), (last, upper) in pairwise(knots):
+            both = np.zeros((len(lower), 2, *lower.shape[1:]))
+            both[:, 0], both[:, 1, :, : upper.shape[-1]] = lower, upper
+            scores = periodogram.scores(self.spec, np.exp(self.nodes[first:last]), powers, both)
+            from_lower, from_upper = np.split(scores, 2, axis=-1)
+            blend = (np.arange(last - first)[:, None, None] + 0.5) / (last - first)
+            blocks.append((from_lower + blend * (from_upper - from_lower)).astype(np.float32))
+        return np.concatenate(blocks)
+
+
+def envelope_rate(channels: Array, rate_hz: float, low_hz: float) -> float | None:
+    """The rate at which (time, channel) responses repeat, if they do so more than noise would."""
+    samples = len(channels)
+    size = fft.next_fast_len(2 * samples, real=True)
+    power = np.sum(np.abs(fft.rfft(channels - channels.mean(axis=0), size, axis=0)) ** 2, axis=1)
+    correlation = fft.irfft(power)[: int(rate_hz / low_hz) + 1]
+    inner = correlation[1:-1]
+    lags = 1 + np.flatnonzero((inner > correlation[:-2]) & (inner > correlation[2:]))
+    lags = lags[correlation[lags] > 6.5 / np.sqrt(samples) * abs(correlation[1])]
+    # A peak counts by how far it rises from the trough before it, so that ripples on a slope do not.
+    rise = correlation[lags] - np.minimum.accumulate(correlation)[lags]
+    if lags.size == 0:
+        return None
+    lag = lags[np.argmax(rise >= 0.8 * rise.max())]
+    fine = np.abs(fft.rfft(np.fft.fftshift(fft.irfft(power)), 8 * size))
+    cycles = np.geomspace(0.97 / (lag + 0.5), 1.03 / (lag - 0.5), 600)
+    return float(rate_hz * cycles[_comb(fine, cycles * 8 * size, 8).sum(axis=1).argmax()])

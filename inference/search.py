@@ -1,0 +1,234 @@
+"""The search for anchors, from the response and the spec alone.
+
+The posterior over the waveform has many modes, so all periods share the best ones found: fit with
+no pitch, screen every period, refit under the leaders, and repeat. The periods that a caller will
+ask about play no part, so the evidence for one does not depend on the others.
+"""
+
+import numpy as np
+
+from ..models.arrays import Array
+from ..models.background import Colours
+from ..models.hearing import label
+from ..models.noise import Noise
+from ..models.source import harmonic_gains
+from ..models.spec import MAX_PERIOD_SAMPLES, POWER, Spec
+from .anchor import Anchor, Component, Mixture
+from .colour import ColourFit, refit_colour
+from .landscape import CONTENTION, Landscape, Peak
+from .likelihood import GaussianPrior, Likelihood, Mode
+from .screen import Grid, envelope_rate
+from .threads import Progress, spread
+
+_ROUNDS = 3
+
+
+def search_grid(spec: Spec, samples: int) -> Grid:
+    """All periods that the window can show, in the spec's range or not.
+
+    A sound whose period lies outside the range is then explained by its own period.
+    """
+    rate_hz = spec.sound.sample_rate_hz
+    low_hz = max(min(20.0, spec.period.min_hz), rate_hz / MAX_PERIOD_SAMPLES)
+    return Grid(spec, samples, max(low_hz, 1.5 * rate_hz / samples), spec.highest_f0_hz)
+
+
+class Search:
+    """Finds the anchors for one response."""
+
+    def __init__(self, likelihood: Likelihood, mixture: Mixture, progress: Progress) -> None:
+        self.likelihood, self.mixture, self.progress = likelihood, mixture, progress
+        self.spec, self.samples = mixture.spec, mixture.samples
+        self.grid = search_grid(self.spec, self.samples)
+
+    def run(self) -> list[Anchor]:
+        """The anchors, the best for the leading period first."""
+        silence = np.zeros(self.samples)
+        if self.likelihood.is_gaussian and self.mixture.colours is None:
+            return [Anchor(self.mixture, self.likelihood, silence, None)]
+        self.progress("finding the waveform", 0, _ROUNDS + 1)
+        # Silence is a saddle point above the limit of phase locking, so start beside it.
+        start = np.random.default_rng(0).standard_normal(self.samples)
+        anchors = [self.settle(None, start)]
+        tried: list[Component] = []
+        peaks: list[Peak] = []
+        for done in range(1, _ROUNDS + 2):
+            self.progress("finding the waveform", done, _ROUNDS + 1)
+            landscape = Landscape(anchors, self.grid, rough=True)
+            alone = max(anchor.no_pitch_estimate() for anchor in anchors)
+            seeds = self._first_seeds(landscape, alone) if done == 1 else []
+            if not seeds and landscape.screened[landscape.summits[0]] > alone - 2 * CONTENTION:
+                peaks = landscape.peaks(least=2, most=5)
+                floor = max(peaks[0].log_mass - CONTENTION, alone - 3)
+                seeds = [
+                    (peak, peak.log_mass > alone + CONTENTION)
+                    for peak in peaks[:2]
+                    if peak.log_mass > floor
+                ]
+            jobs: list[tuple[Anchor, Component, bool]] = []
+            for peak, convincing in seeds:
+                index, component = peak.leader
+                if not self._among(component, tried):
+                    tried.append(component)
+                    jobs.append((anchors[index], component, convincing))
+            if not jobs or done > _ROUNDS:
+                break
+            anchors += spread(lambda job: self.refit(*job), jobs)
+            peaks = []
+        peaks = peaks or [landscape.visit_at(component.f0_hz) for component in tried]
+        return self._useful(anchors, peaks)
+
+    def _first_seeds(self, landscape: Landscape, alone: float) -> list[tuple[Peak, bool]]:
+        """Periods that the fit with no pitch may hide, each with whether it is convincing.
+
+        Above the limit of phase locking that fit has the wrong phases, so the envelope proposes a
+        period. A coloured background can absorb a low tone, so a white one proposes a period too.
+        """
+        (anchor,) = landscape.anchors
+        seeds = []
+        if envelope_hz := self._envelope_rate(anchor.expansion.waveform):
+            seeds.append((landscape.visit_at(envelope_hz), True))
+        if self.mixture.colours:
+            white = ColourFit.white(self.mixture.colours, np.log(POWER))
+            plainly = self._observed(anchor.expansion.waveform, white, self.grid)
+            best = int(landscape.summits[0])
+            mass = landscape.screened[best] + np.log(self.grid.step)
+            if not seeds or mass > alone + CONTENTION:
+                seeds.append((landscape.visit(best), mass > alone + CONTENTION))
+            other = int(plainly.summits[0])
+            if mass < alone + 5 * CONTENTION < alone + plainly.gain(other):
+                seeds.append((landscape.visit_at(np.exp(self.grid.nodes[other])), False))
+        return seeds
+
+    def _observed(self, waveform: Array, colour: ColourFit, grid: Grid) -> Landscape:
+        """The landscape were the waveform seen directly, which needs no large matrix."""
+        earless = self.spec.edit(ear={"kind": "none"})
+        seen = Likelihood(label(waveform, earless), earless)
+        return Landscape([Anchor(self.mixture, seen, waveform, colour)], grid, rough=True)
+
+    def _among(self, component: Component, tried: list[Component]) -> bool:
+        """Whether its harmonics lie within a main lobe of those of one already tried."""
+        return any(abs(np.log(component.f0_hz / o.f0_hz)) < 2 * self.grid.step for o in tried)
+
+    def _useful(self, anchors: list[Anchor], peaks: list[Peak]) -> list[Anchor]:
+        """Drop anchors that add under a nat to "no pitch" and to every peak, as each costs time."""
+        scores = [np.max(peak.components, axis=(1, 2, 3)) for peak in peaks]
+        scores.append(np.array([anchor.base.max() for anchor in anchors]))
+        kept: list[int] = []
+        for score in scores:
+            if score.max() > np.max(score[kept], initial=-np.inf) + 1:
+                kept.append(int(score.argmax()))
+        return [anchors[index] for index in kept]
+
+    def refit(self, anchor: Anchor, component: Component, regrow: bool) -> Anchor:
+        """A new anchor at the component's own mode, starting from where `anchor` expects it.
+
+        `regrow` also tries an exactly periodic start. That leaves its mark on the mode, and would
+        give noise a pitch, so it is for periods that are already convincing.
+        """
+        return self.settle(component, anchor.split(component)[0], regrow)
+
+    def settle(self, component: Component | None, start: Array, regrow: bool = False) -> Anchor:
+        """Find the mode of waveform and colour under one component, or under no pitch."""
+        colour = None
+        if regrow and component is not None and self._is_ambiguous(start):
+            rough = GaussianPrior(Noise.white(POWER, self.samples))
+            starts = [start, self._periodic_start(component.f0_hz, start)]
+            prior = rough if self.mixture.colours else self.prior(component, None)
+            modes = spread(lambda x: self.likelihood.climb(prior, x, steps=20), starts)
+            start = max(modes, key=lambda mode: mode.height).waveform
+        if self.mixture.colours:
+            component, start, colour = self._fit_colour(self.mixture.colours, component, start)
+        prior = self.prior(component, colour)
+        # A second leg has a preconditioner made near the mode.
+        start = self.likelihood.climb(prior, start, steps=12).waveform
+        anchor = Anchor(self.mixture, self.likelihood, self.likelihood.climb(prior, start).waveform, colour)
+        _ = anchor.base  # factor now, while this thread has the work
+        return anchor
+
+    def _noise_power(self, component: Component | None) -> float:
+        if component is not None:
+            return self.mixture.noise_powers[component.snr]
+        # A white background is fitted as the periods have it, since most of the scores are theirs.
+        return POWER if self.mixture.colours else self.mixture.noise_powers.max()
+
+    def prior(self, component: Component | None, colour: ColourFit | None) -> GaussianPrior:
+        """One Gaussian of the mixture, or that of no pitch."""
+        noise = self.mixture.noise(self._noise_power(component), colour)
+        if component is None:
+            return GaussianPrior(noise)
+        return GaussianPrior(noise, *self.mixture.periodic_part(component))
+
+    def _fit_colour(
+        self, family: Colours, component: Component | None, waveform: Array
+    ) -> tuple[Component | None, Array, ColourFit]:
+        """Alternate between the waveform, the background, and the component that suits them."""
+        # A period starts with the faintest background, which would otherwise keep its harmonics.
+        power = POWER if component is None else self.mixture.noise_powers.min()
+        colour = ColourFit.white(family, np.log(power))
+        cycles = family.frequency_hz / self.spec.sound.sample_rate_hz
+        taken = np.zeros(cycles.size)
+        for turn in range(3):
+            if component is not None and turn < 2:
+                component = self._reconsider(component, waveform, colour)
+            prior = self.prior(component, colour)
+            waveform = self.likelihood.climb(prior, waveform, steps=15).waveform
+            error = self.likelihood.error_spectrum(waveform, cycles)
+            # Λ vanishes in silent channels above phase locking, though silence is informative.
+            error = np.minimum(error, 10 * np.quantile(error, 0.05))
+            if component is not None:
+                taken = self._taken(component, cycles, prior.noise.spectrum(cycles) + error)
+            centre = np.log(self._noise_power(component))
+            colour = refit_colour(family, colour, centre, prior.solve(waveform), error, taken)
+        return component, waveform, colour
+
+    def _reconsider(self, component: Component, waveform: Array, colour: ColourFit) -> Component:
+        """The best component nearby, were the waveform observed against this background."""
+        reach = 0.25 * self.spec.sound.sample_rate_hz / self.samples
+        low_hz, high_hz = component.f0_hz - reach, min(component.f0_hz + reach, self.grid.high_hz)
+        nearby = self._observed(waveform, colour, Grid(self.spec, self.samples, low_hz, high_hz))
+        return nearby.climb(nearby.visit(int(nearby.screened.argmax()))).leader[1]
+
+    def _taken(self, component: Component, cycles: Array, noise_spectrum: Array) -> Array:
+        """The share of the degrees of freedom at each frequency that the harmonics use up."""
+        power = np.pad(harmonic_gains(self.spec, component.f0_hz)[component.scale], 1) ** 2
+        spacing = component.f0_hz / self.spec.sound.sample_rate_hz
+        power *= self.mixture.powers[component.snr] / power.sum()
+        harmonics = spacing * np.arange(power.size)
+        leverage = power * self.samples / 2 / np.interp(harmonics, cycles, noise_spectrum)
+        share = np.interp(cycles, harmonics, leverage / (1 + leverage)) / (spacing * self.samples)
+        return np.minimum(share, 0.9)
+
+    def _is_ambiguous(self, waveform: Array) -> bool:
+        """Whether much of the sound lies where the nerve keeps only its envelope."""
+        ear = self.likelihood.ear
+        if ear is None or self.likelihood.is_gaussian:
+            return False
+        power = np.abs(np.fft.rfft(waveform)) ** 2
+        unlocked = np.fft.rfftfreq(self.samples, 1 / ear.low_pass.rate_hz) > 1.2 * ear.low_pass.cutoff_hz
+        return bool(power[unlocked].sum() > 0.05 * power.sum())
+
+    def _envelope_rate(self, waveform: Array) -> float | None:
+        ear = self.likelihood.ear
+        if ear is None or not self._is_ambiguous(waveform):
+            return None
+        unlocked = np.array(ear.gammatone.centre_hz) > ear.low_pass.cutoff_hz
+        envelopes = self.likelihood.response[:, unlocked]
+        rate_hz = envelope_rate(envelopes, self.spec.sound.sample_rate_hz, self.grid.low_hz)
+        return rate_hz and float(np.clip(rate_hz, self.grid.low_hz, self.grid.high_hz))
+
+    def _periodic_start(self, f0_hz: float, waveform: Array) -> Array:
+        """The best exactly periodic waveform, grown from a few short stretches of `waveform`."""
+        rate_hz = self.spec.sound.sample_rate_hz
+        ranks = np.arange(1, np.ceil(self.spec.highest_f0_hz / f0_hz + 1e-9))
+        basis = self.mixture.source(f0_hz).basis(2 * ranks.size)
+        cycles = np.repeat(ranks * f0_hz / rate_hz, 2)
+        reach = min(1.5 * rate_hz / f0_hz, self.samples / 2)
+
+        def grow(centre: float) -> Mode:
+            window = np.maximum(1 - np.abs(np.arange(self.samples) - centre) / reach, 0)
+            start = basis @ ((window * waveform) @ basis) * 2 / window.sum()
+            return self.likelihood.climb_periodic(basis, cycles, start, steps=25)
+
+        grown = spread(grow, self.samples * np.array([0.3, 0.6]))
+        return max(grown, key=lambda mode: mode.height).waveform

@@ -1,0 +1,74 @@
+"""Use every core once: independent jobs run on threads, each with single-threaded BLAS."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import TypeVar
+
+import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it)
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+Progress = Callable[[str, int, int], None]
+"""Called with what is being done, the steps done, and the steps in all."""
+
+_state = threading.local()
+
+
+def quietly(task: str, done: int, total: int) -> None:
+    """The `Progress` that shows nothing."""
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+def cores() -> int:
+    """How many jobs to run at once: as many as BLAS may use, so its limits bind us too."""
+    if hasattr(_state, "cores"):
+        return _state.cores
+    return min((pool["num_threads"] for pool in _blas().info()), default=os.cpu_count() or 1)
+
+
+@contextmanager
+def own_threads() -> Iterator[None]:
+    """Take BLAS's threads for `spread`. Also a decorator, and safe to nest."""
+    if hasattr(_state, "cores"):
+        yield
+        return
+    _state.cores = cores()
+    try:
+        with _blas().limit(limits=1):
+            yield
+    finally:
+        del _state.cores
+
+
+def _become_worker() -> None:
+    _state.cores = 1
+
+
+def spread(
+    job: Callable[[Item], Result],
+    items: Iterable[Item],
+    progress: Progress = quietly,
+    task: str = "",
+) -> list[Result]:
+    """`job` of every item, in order. A job's own calls to `spread` run one after another."""
+    todo, results = list(items), []
+    with own_threads():
+        workers = min(cores(), len(todo))
+        pool = ThreadPoolExecutor(max(workers, 1), initializer=_become_worker)
+        try:
+            for result in pool.map(job, todo) if workers > 1 else map(job, todo):
+                results.append(result)
+                progress(task, len(results), len(todo))
+        finally:
+            pool.shutdown(cancel_futures=True)
+    return results

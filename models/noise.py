@@ -1,0 +1,101 @@
+"""Stationary Gaussian noise whose precision matrix is banded."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import fft
+
+from .arrays import Array, kernel
+
+
+@dataclass(frozen=True, eq=False)
+class Noise:
+    """N(0, N) over `samples` samples of a stationary autoregression.
+
+    `whitener` is the prediction-error filter scaled to give unit variance: one tap for white noise.
+    """
+
+    samples: int
+    whitener: Array
+    log_det: float
+
+    @classmethod
+    def from_autocovariance(cls, autocovariance: Array, samples: int) -> "Noise":
+        """The process of greatest entropy that has the given lags."""
+        taps, errors = _levinson(np.array(autocovariance[:samples], dtype=float))
+        log_det = np.log(errors).sum() + (samples - errors.size) * np.log(errors[-1])
+        return cls(samples, taps / np.sqrt(errors[-1]), float(log_det))
+
+    @classmethod
+    def white(cls, variance: float, samples: int) -> "Noise":
+        """N = variance · I."""
+        return cls.from_autocovariance(np.array([variance]), samples)
+
+    @property
+    def order(self) -> int:
+        """The number of non-zero diagonals of N⁻¹ below the main one."""
+        return self.whitener.size - 1
+
+    def spectrum(self, cycles_per_sample: Array) -> Array:
+        """Power spectrum, on the scale on which white noise has its variance everywhere."""
+        size = 8 * self.whitener.size
+        whitening = np.abs(fft.rfft(self.whitener, size)) ** 2
+        return 1 / np.interp(cycles_per_sample, fft.rfftfreq(size), whitening)
+
+    def solve(self, waveforms: Array) -> Array:
+        """N⁻¹x for each column, by the Gohberg-Semencul formula."""
+        if self.order == 0:
+            return waveforms * waveforms.dtype.type(self.whitener[0] ** 2)
+        rows = np.ascontiguousarray(waveforms.T)
+        solved = _gram_of_filter(self.whitener, rows)
+        solved[..., : self.order] -= _gram_of_filter(self.whitener[:0:-1], rows[..., : self.order])
+        return solved.T
+
+    @cached_property
+    def _running_products(self) -> Array:
+        padded = np.pad(self.whitener, (0, self.order))
+        shifted = np.lib.stride_tricks.sliding_window_view(padded, self.whitener.size)
+        return np.cumsum(self.whitener[:, None] * shifted, axis=0)
+
+    def add_precision(self, block: Array, first_row: int, first_column: int) -> None:
+        """Add the lower triangle of N⁻¹ to a block of a larger matrix."""
+        _add_precision(block, first_row, first_column, self._running_products, self.samples)
+
+
+def _gram_of_filter(taps: Array, rows: Array) -> Array:
+    """LᵀLx for each row x, where L filters by `taps` and keeps as many samples as there were."""
+    samples = rows.shape[-1]
+    size = fft.next_fast_len(samples + taps.size, real=True)
+    transfer = fft.rfft(taps.astype(rows.dtype), size)
+    filtered = fft.irfft(fft.rfft(rows, size) * transfer, size)
+    filtered[..., samples:] = 0
+    return fft.irfft(fft.rfft(filtered) * transfer.conj(), size)[..., :samples]
+
+
+@kernel
+def _levinson(autocovariance: Array) -> tuple[Array, Array]:
+    """The longest prediction-error filter, and the error variance at every order."""
+    taps, errors = np.zeros(autocovariance.size), np.empty(autocovariance.size)
+    taps[0], errors[0] = 1.0, autocovariance[0]
+    for order in range(1, taps.size):
+        miss = 0.0
+        for k in range(order):
+            miss += taps[k] * autocovariance[order - k]
+        reflection = -miss / errors[order - 1]
+        for k in range(order // 2 + 1):
+            early, late = taps[k], taps[order - k]
+            taps[k], taps[order - k] = early + reflection * late, late + reflection * early
+        errors[order] = errors[order - 1] * (1 - reflection**2)
+    return taps, errors
+
+
+@kernel
+def _add_precision(block: Array, top: int, left: int, running: Array, samples: int) -> None:
+    order = len(running) - 1
+    for row in range(top, top + len(block)):
+        after = min(samples - 1 - row, order)
+        for lag in range(min(order, row - left) + 1):
+            before = min(row - lag, order)
+            entry = running[before, lag] + running[after, lag] - running[order, lag]
+            block[row - top, row - lag - left] += entry

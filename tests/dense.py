@@ -1,0 +1,152 @@
+"""The model written plainly, with dense matrices and none of the package's numerics.
+
+It is the yardstick for the tests, and the baseline for the benchmarks.
+"""
+
+import itertools
+
+import numpy as np
+from scipy import linalg, optimize, signal, special
+
+P = 20.0
+
+
+def train(spec, f0, scale, times):
+    """The smoothed pulse train d(t)."""
+    nyquist = spec.sound.sample_rate_hz / 2
+    nu = f0 * np.arange(1, int(nyquist / f0) + 1)
+    gain = np.exp(-(nu**2 - f0**2) / (scale**2 * np.pi * f0))
+    edge = nu > 0.95 * nyquist
+    gain[edge] *= np.cos(np.pi / 2 * (nu[edge] / nyquist - 0.95) / 0.05) ** 2
+    return np.cos(2 * np.pi * np.outer(times, nu)) @ gain
+
+
+def periodic_covariances(spec, samples, f0):
+    """Yield the covariance of the periodic part, of unit power, by scale, decay and onset."""
+    fs, prior = spec.sound.sample_rate_hz, spec.impulse_response
+    decays = np.divide(prior.decay_ms, 1000) if prior.decay_ms else np.divide(prior.decay_periods, f0)
+    for scale, tau, j in itertools.product(prior.centroid_scale, decays, range(prior.onsets)):
+        taps = int(8 * tau * fs) + 1
+        psi = np.exp(-((np.arange(taps) / fs) ** 2) / (2 * tau**2))
+        d = train(spec, f0, scale, np.arange(1 - taps, samples) / fs - j / prior.onsets / f0)
+        factor = linalg.toeplitz(d[taps - 1 :], d[taps - 1 :: -1]) * np.sqrt(psi)
+        covariance = factor @ factor.T
+        yield covariance * samples / np.trace(covariance)
+
+
+def covariances(spec, samples, f0):
+    """Yield the covariance of x for each equally likely component, with a white background."""
+    for snr_db in spec.sound.snr_db:
+        variance = P / (1 + 10 ** (snr_db / 10))
+        for periodic in periodic_covariances(spec, samples, f0):
+            yield (P - variance) * periodic + variance * np.eye(samples)
+
+
+def log_normal(x, covariance):
+    root = linalg.cholesky(covariance, lower=True)
+    white = linalg.solve_triangular(root, x, lower=True)
+    return -0.5 * white @ white - np.log(np.diag(root)).sum() - 0.5 * x.size * np.log(2 * np.pi)
+
+
+def log_mean_exp(values):
+    values = list(values)
+    return special.logsumexp(values) - np.log(len(values))
+
+
+class Ear:
+    def __init__(self, spec, samples):
+        fs, ear = spec.sound.sample_rate_hz, spec.ear
+        self.samples, self.config = samples, ear
+        scale = np.linspace(*np.log(1 + 0.00437 * np.array([40, min(16000, fs / 2)])), ear.channels)
+        self.centres = (np.exp(scale) - 1) / 0.00437
+        f, t = self.centres[:, None], np.arange(max(samples, fs // 2)) / fs
+        b = t**3 * np.exp(-2 * np.pi * 1.019 * 24.7 * (0.00437 * f + 1) * t)
+        b = b * np.cos(2 * np.pi * f * t)
+        gain = np.abs(np.sum(b * np.exp(-2j * np.pi * f * t), axis=1, keepdims=True))
+        self.filters = (b / gain)[:, :samples]
+        self.low_pass = np.ones(1)
+        if fs > 6000:
+            count, beta = signal.kaiserord(80, 3000 / (fs / 2))
+            self.low_pass = signal.firwin(count | 1, 3000, window=("kaiser", beta), fs=fs)
+        self.variance = ear.noise_sd**2 * fs / 32000
+
+    def rectify(self, z):
+        """r, r′ and r″."""
+        if self.config.rectifier == "linear":
+            return z, np.ones_like(z), np.zeros_like(z)
+        alpha = self.config.sharpness
+        slope = special.expit(alpha * z)
+        return np.logaddexp(0, alpha * z) / alpha, slope, alpha * slope * (1 - slope)
+
+    def causal(self, taps, rows):
+        return signal.fftconvolve(np.atleast_2d(taps), np.atleast_2d(rows), axes=1)[:, : self.samples]
+
+    def backwards(self, taps, rows):
+        return self.causal(taps, rows[:, ::-1])[:, ::-1]
+
+    def mean(self, x):
+        return self.causal(self.low_pass, self.rectify(self.causal(self.filters, x))[0])
+
+    def log_likelihood(self, x, response):
+        """The value and its gradient."""
+        rate, slope, _ = self.rectify(self.causal(self.filters, x))
+        residual = response - self.causal(self.low_pass, rate)
+        value = np.sum(residual**2) / self.variance + residual.size * np.log(2 * np.pi * self.variance)
+        pulled = slope * self.backwards(self.low_pass, residual)
+        return -0.5 * value, self.backwards(self.filters, pulled).sum(axis=0) / self.variance
+
+    def matrix(self, taps):
+        column = np.pad(taps, (0, self.samples))[: self.samples]
+        return linalg.toeplitz(column, np.eye(1, self.samples)[0] * column[0])
+
+    def channel_curvature(self, i, slope, pull=None):
+        b = self.matrix(self.filters[i])
+        jacobian = self.causal(self.low_pass, b.T * slope)
+        product = jacobian @ jacobian.T
+        return (product if pull is None else product - (b.T * pull) @ b) / self.variance
+
+    def curvature(self, x, response, exact=False):
+        _, slope, bend = self.rectify(self.causal(self.filters, x))
+        pull = bend * self.backwards(self.low_pass, response - self.mean(x))
+        return sum(
+            self.channel_curvature(i, slope[i], pull[i] if exact else None) for i in range(len(slope))
+        )
+
+
+def fit(ear, response, covariance, start, exact=False):
+    """Laplace's approximation for one Gaussian prior at its own mode, and that mode."""
+    precision = linalg.inv(covariance)
+    whiten = linalg.cholesky(linalg.inv(ear.curvature(start, response) + precision), lower=True)
+
+    def cost(move):
+        x = start + whiten @ move
+        value, gradient = ear.log_likelihood(x, response)
+        return 0.5 * x @ precision @ x - value, (precision @ x - gradient) @ whiten
+
+    options = {"maxiter": 1000, "ftol": 1e-13}
+    found = optimize.minimize(cost, 0 * start, jac=True, method="L-BFGS-B", options=options)
+    mode = start + whiten @ found.x
+    hessian = ear.curvature(mode, response, exact) + precision
+    log_dets = np.linalg.slogdet(hessian)[1] + np.linalg.slogdet(covariance)[1]
+    return -found.fun - 0.5 * log_dets, mode
+
+
+def log_evidence(spec, response, f0, starts=None, exact=False):
+    """log P(A|Ω), or with `f0` None, log P(A|no pitch): each component at its best start."""
+    response = np.asarray(response)
+    samples = response.shape[-1]
+    priors = [P * np.eye(samples)] if f0 is None else covariances(spec, samples, f0)
+    if spec.ear.kind == "none":
+        return log_mean_exp(log_normal(response, prior) for prior in priors)
+    ear = Ear(spec, samples)
+    if spec.ear.rectifier == "linear":
+        value, h = ear.log_likelihood(np.zeros(samples), response)
+        curvature = ear.curvature(np.zeros(samples), response)
+        return value + log_mean_exp(
+            0.5 * h @ np.linalg.solve(system := np.eye(samples) + prior @ curvature, prior @ h)
+            - 0.5 * np.linalg.slogdet(system)[1]
+            for prior in priors
+        )
+    return log_mean_exp(
+        max(fit(ear, response, prior, start, exact)[0] for start in starts) for prior in priors
+    )
