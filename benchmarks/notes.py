@@ -1,6 +1,6 @@
 """Accuracy on recorded notes, sines and noises, with the default settings.
 
-    python benchmarks/notes.py [notes|sines|noises] [--every N] [--model NAME|PATH] [--seed N]
+python benchmarks/notes.py [notes|sines|noises] [--every N] [--model NAME|PATH] [--seed N]
 """
 
 import argparse

@@ -1,18 +1,17 @@
 """An anchor: one mode of the waveform and background, from which every period can be scored."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from ..models.arrays import Array
-from ..models.background import colours, noise_power
-from ..models.noise import Noise
+from ..models.harmonics import Harmonics
+from ..models.mixture import Component, Mixture
 from ..models.source import Source
-from ..models.spec import POWER, Spec
+from ..models.spec import POWER
 from .colour import ColourFit
 from .curvature import Curvature
-from .gaussian import Marginal
+from .gaussian import Marginal, Projection
 from .likelihood import Likelihood
 from .screen import Grid, Periodogram, spectrum_axis
 from .threads import spread
@@ -20,56 +19,10 @@ from .threads import spread
 _STACK_BYTES = 2**21
 
 
-@dataclass(frozen=True)
-class Component:
-    """One Gaussian of the prior, by its place along each axis of the mixture."""
-
-    f0_hz: float
-    snr: int
-    scale: int
-    shape: int
-
-
-class Mixture:
-    """The prior's components for one window, along the axes (snr, scale, shape)."""
-
-    def __init__(self, spec: Spec, samples: int) -> None:
-        self.spec, self.samples = spec, samples
-        self.noise_powers = noise_power(np.array(spec.sound.snr_db))
-        self.powers = POWER - self.noise_powers
-        prior = spec.impulse_response
-        shapes = len(prior.decays_s(1.0)) * prior.onsets
-        self.shape = (self.powers.size, len(prior.centroid_scale), shapes)
-        self.log_weights = np.full(self.shape, -np.log(np.prod(self.shape)))
-        self.broadest = int(np.argmax(prior.decays_s(1.0))) * prior.onsets
-        coloured = spec.background.kind == "coloured"
-        self.colours = colours(spec.background, spec.sound.sample_rate_hz) if coloured else None
-        floor = self.colours.floor if self.colours else self.noise_powers.min()
-        # A harmonic with this share of the power moves the evidence by under 1e-4 nats, even if the
-        # whole sound lies on it.
-        self._negligible = 1e-4 / (samples * POWER / floor) ** 2
-
-    def source(self, f0_hz: float) -> Source:
-        """The periodic part at one period."""
-        return Source(self.spec, self.samples, f0_hz, self._negligible)
-
-    def periodic_part(self, component: Component) -> tuple[Array, Array]:
-        """F and the covariance of z for one component."""
-        source = self.source(component.f0_hz)
-        (covariance,) = source.covariances(component.scale, np.array([component.shape]))
-        return source.basis(len(covariance)), self.powers[component.snr] * covariance
-
-    def noise(self, power: float, colour: ColourFit | None) -> Noise:
-        """A fitted background, or else white noise of this power."""
-        if self.colours is None or colour is None:
-            return Noise.white(power, self.samples)
-        return self.colours.noise(colour.values, self.samples)
-
-
 class Anchor:
     """The likelihood expanded at a waveform, with the background's colour if that is unknown.
 
-    Arrays of evidence are log P(A, component | Ω), with the axes of `Mixture`.
+    `f0_hz` is the period under which they were fitted, if any. Arrays of evidence are log P(A, component | Ω), with the axes of `Mixture`.
     """
 
     def __init__(
@@ -78,8 +31,10 @@ class Anchor:
         likelihood: Likelihood,
         waveform: Array,
         colour: ColourFit | None,
+        f0_hz: float | None = None,
         curvature: Curvature = "gauss-newton",
     ) -> None:
+        self.f0_hz = f0_hz
         self.mixture, self.likelihood, self.colour = mixture, likelihood, colour
         self.expansion = likelihood.expand(waveform, curvature)
         self._marginals: dict[float | None, Marginal] = {}
@@ -91,7 +46,7 @@ class Anchor:
         """The expansion against one background. A fitted colour serves every SNR."""
         key = None if self.colour else noise_power
         if key not in self._marginals:
-            noise = self.mixture.noise(noise_power, self.colour)
+            noise = self.mixture.noise(noise_power, self.colour and self.colour.values)
             self._marginals[key] = Marginal(self.expansion, noise)
         return self._marginals[key]
 
@@ -140,8 +95,7 @@ class Anchor:
             scales = np.flatnonzero(wanted[snrs].any(axis=(0, 2)))
             if scales.size == 0:
                 continue
-            basis = source.basis(max(map(source.size, scales)), self._dtype)
-            projection = marginal.project(basis)
+            projection = marginal.project(source.basis(max(map(source.size, scales))), self._dtype)
             for scale in scales:
                 size = source.size(scale)
                 measurement = projection.leading(size).as_measurement()
@@ -166,18 +120,26 @@ class Anchor:
             self._screens[grid] = np.concatenate(parts, axis=1)
         return self._screens[grid]
 
-    def _solve(self, component: Component) -> tuple[Marginal, Array, tuple[float, Array, Array]]:
-        basis, covariance = self.mixture.periodic_part(component)
+    def project(self, component: Component, basis: Harmonics, exact: bool = False) -> Projection:
+        """The projection onto `basis` against the component's background."""
         marginal = self.marginal(self.mixture.noise_powers[component.snr])
-        return marginal, basis, marginal.project(basis).posterior(covariance)
+        return marginal.project(basis, np.float64 if exact else self._dtype)
+
+    def project_all(self, basis: Harmonics) -> list[Projection]:
+        """The projection onto `basis` against each SNR's background."""
+        groups = [(marginal.project(basis), snrs) for marginal, snrs in self._groups]
+        return [projection for projection, snrs in groups for _ in snrs]
 
     def score_one(self, component: Component) -> float:
         """One component's evidence, whatever the curvature, without factoring other backgrounds."""
-        gain = self._solve(component)[2][0]
+        basis, covariance = self.mixture.periodic_part(component)
+        gain = self.project(component, basis, exact=True).posterior(covariance)[0]
         weight = self.mixture.log_weights[component.snr, component.scale, component.shape]
         return weight + self.background_evidence(self.mixture.noise_powers[component.snr]) + gain
 
     def split(self, component: Component) -> tuple[Array, Array]:
         """The component's most probable waveform, and the weights z of its periodic part."""
-        marginal, basis, (_, weights, _) = self._solve(component)
-        return marginal.mode_with(basis @ weights), weights
+        basis, covariance = self.mixture.periodic_part(component)
+        weights = self.project(component, basis).posterior(covariance)[1]
+        marginal = self.marginal(self.mixture.noise_powers[component.snr])
+        return marginal.mode_with(basis.times(weights)), weights

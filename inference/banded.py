@@ -38,7 +38,9 @@ class Cholesky:
         """Factor the lower triangle that `panels` hold, in place."""
         log_det = 0.0
         for (left, top, _), panel in zip(bounds, panels, strict=True):
-            known = _substitute(bounds, panels, np.ascontiguousarray(panel[:, : top - left].T), left)
+            known = _substitute(
+                bounds, panels, np.ascontiguousarray(panel[:, : top - left].T), left
+            )
             diagonal = np.linalg.cholesky(panel[:, top - left :] - known.T @ known)
             log_det += 2 * np.log(np.diag(diagonal)).sum()
             panel[:, : top - left] = known.T
@@ -51,13 +53,13 @@ class Cholesky:
         return [np.where(np.abs(p) < 1e-15, 0, p).astype(np.float32) for p in self.panels]
 
     def whiten(self, columns: Array) -> Array:
-        """L⁻¹ times `columns`, in their precision."""
+        """L⁻¹ times `columns`, in place and in their precision."""
         panels = self._single if columns.dtype == np.float32 else self.panels
-        return _substitute(self.bounds, panels, np.array(columns, order="C"), 0)
+        return _substitute(self.bounds, panels, columns, 0)
 
     def solve(self, vector: Array) -> Array:
         """M⁻¹ times a vector."""
-        out = self.whiten(vector)
+        out = self.whiten(vector.copy())
         for (left, top, end), panel in zip(self.bounds[::-1], self.panels[::-1], strict=True):
             out[top:end] = out[top:end] @ panel[:, top - left :]
             out[left:top] -= out[top:end] @ panel[:, : top - left]

@@ -7,9 +7,10 @@ candidate period then costs one projection onto its harmonics, and a component o
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg
 
 from ..models.arrays import Array, kernel
+from ..models.gaussians import condition
+from ..models.harmonics import Harmonics
 from ..models.noise import Noise
 from .banded import Cholesky, invert_lower, panel_bounds
 from .curvature import Bands
@@ -43,15 +44,14 @@ class Projection:
         height = 0.5 * whitened @ whitened + np.log(np.diag(inverse_root)).sum()
         return Measurement(whitened @ inverse_root, inverse_root.T @ inverse_root, height)
 
-    def posterior(self, covariance: Array) -> tuple[float, Array, Array]:
-        """The gain, and the mean and covariance of z, under the prior z ~ N(0, `covariance`).
+    def posterior(self, covariance: Array) -> tuple[float, Array]:
+        """The gain, and the mean of z, under the prior z ~ N(0, `covariance`).
 
         Slower than `Measurement.gains`, but the stiffness need not be definite.
         """
-        factors = linalg.lu_factor(np.eye(self.pull.size) + covariance @ self.stiffness)
-        spread = linalg.lu_solve(factors, covariance)
+        spread, log_det = condition(covariance, self.stiffness)
         mean = spread @ self.pull
-        return 0.5 * (self.pull @ mean - np.log(np.abs(np.diag(factors[0]))).sum()), mean, spread
+        return 0.5 * (self.pull @ mean - log_det), mean
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,17 +112,17 @@ class Marginal:
         self.mode = self.mode + step
         self.pull = noise.solve(self.mode)
 
-    def project(self, basis: Array) -> Projection:
-        """Fᵀ·pull and Fᵀ(N + Λ⁻¹)⁻¹F. The large solve is in the precision of `basis`."""
-        weighted = self.noise.solve(basis)
-        stiffness = (basis.T @ weighted).astype(float)
+    def project(self, basis: Harmonics, dtype: type = np.float64) -> Projection:
+        """Fᵀ·pull and Fᵀ(N + Λ⁻¹)⁻¹F, with the one large solve in the given precision."""
+        stiffness = basis.gram(self.noise)
         # Directions that the response says nothing about must stay positive despite rounding.
-        ridge = (1e-5 if basis.dtype == np.float32 else 1e-11) * np.diag(stiffness).max()
+        ridge = 1e-11 * np.diag(stiffness).max()
         if self.factor is not None:
-            unseen = self.factor.whiten(weighted)
+            ridge += 100 * np.finfo(dtype).eps * np.diag(stiffness)
+            unseen = self.factor.whiten(basis.weighted(self.noise, dtype))
             stiffness -= unseen.T @ unseen
         stiffness[np.diag_indices_from(stiffness)] += ridge
-        return Projection((self.pull.astype(basis.dtype) @ basis).astype(float), stiffness)
+        return Projection(basis.transposed(self.pull), stiffness)
 
     def mode_with(self, periodic: Array) -> Array:
         """The most probable waveform once `periodic` is added to the background."""

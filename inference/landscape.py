@@ -6,11 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from ..models.arrays import Array
+from ..models.arrays import Array, log_sum_exp
+from ..models.mixture import Component
 from ..models.period import log_period_density
 from ..models.spec import POWER
-from .anchor import Anchor, Component
-from .screen import Grid
+from .anchor import Anchor
+from .screen import Grid, local_maxima
 from .threads import spread
 
 CONTENTION = 20.0
@@ -20,13 +21,6 @@ OUTSIDE = np.log(0.01)
 """The prior's log density outside the spec's range, relative to its continuation there."""
 
 _RUNNER_UP_CLASSES = 6
-
-
-def log_sum_exp(values: Array, axis: int | tuple[int, ...] | None = None) -> Array:
-    """As SciPy's, at a twentieth of its cost on the small arrays of the inner loops."""
-    top = np.max(values, axis=axis, keepdims=True, initial=-1e300)
-    with np.errstate(divide="ignore"):
-        return np.log(np.sum(np.exp(values - top), axis=axis)) + np.squeeze(top, axis)
 
 
 def best_total(components: Array) -> float:
@@ -145,7 +139,9 @@ class Landscape:
         counts = self.plausible(cell).sum(axis=(0, 1, 3))
         samples, widest = self.mixture.samples, sizes[counts > 0].max()
         solve = min(samples, 5000) if self.anchors[0].likelihood.ear else 0
-        return 4e7 + samples * widest * (solve + 2 * widest) + (counts + 3 * (counts > 0)) @ sizes**3
+        return (
+            4e7 + samples * widest * (solve + 2 * widest) + (counts + 3 * (counts > 0)) @ sizes**3
+        )
 
     def is_cheap(self, cell: int) -> bool:
         """Whether an exact height there takes no more than a few milliseconds."""
@@ -211,51 +207,74 @@ class Landscape:
         heights = self.screened + np.where(self.inside, 0, OUTSIDE)
         alone = max(anchor.no_pitch_estimate() for anchor in self.anchors)
         heights[~self.inside & (heights + np.log(self.grid.step) < alone - 3)] = -np.inf
-        padded = np.pad(heights, 1, constant_values=-np.inf)
-        cells = np.flatnonzero((heights > padded[:-2]) & (heights >= padded[2:]))
-        return cells[np.argsort(-heights[cells])]
+        return local_maxima(heights)
 
     def peaks(self, least: int, most: int, floor: float = -np.inf) -> list[Peak]:
         """The leading peaks by mass. Those in contention with the best and `floor` are climbed."""
-        first, *queue = self._shortlist(most)
-        peaks = [self.visit(first)]
-        if self.matters(peaks[0], floor - 0.1 * self.gain(first)):
-            peaks = [self.climb(peaks[0])]
-        while queue:
+        first, *queue = map(int, self.summits[:most])
+        starts = {first: None} | {self.grid.cell(u): u for u in self._anchored}
+        if any(cell != first and abs(cell - first) < 3 for cell in starts):
+            del starts[first]
+        peaks = spread(lambda start: self._start(*start, floor), starts.items())
+        lead = max(p.log_mass - self.screened[p.seed] for p in peaks) + 0.1 * self.gain(first)
+        while True:
             best = max(peaks, key=lambda peak: peak.height)
             if len(peaks) >= least:
                 unseen = np.ptp([peak.height - self.screened[peak.seed] for peak in peaks])
                 lowest = self.screened[best.seed] - 2 * CONTENTION - min(unseen, 200)
                 queue = [cell for cell in queue if self.screened[cell] > lowest]
-            lead = peaks[0].log_mass - self.screened[first] + 0.1 * self.gain(first)
             queue = [c for c in queue if self.screened[c] + lead > floor - 3 or self.is_cheap(c)]
-            peaks += spread(lambda cell, best=best: self._challenge(cell, best, floor), queue[:2])
-            del queue[:2]
+            # The screen is too blunt to choose among a strong period's multiples.
+            strong = best.log_mass > floor + CONTENTION and self.gain(best.seed) > CONTENTION
+            relatives = best.log_f0 + np.log([2, 3, 1 / 2] if strong else [])
+            todo = [(self.grid.cell(u), u) for u in relatives if self._is_new(u, peaks)]
+            queue = [cell for cell in queue if self._is_new(self.grid.nodes[cell], peaks)]
+            if not todo:
+                todo, queue = [(cell, None) for cell in queue[:2]], queue[2:]
+            if not todo:
+                break
+            peaks += spread(lambda job, best=best: self._challenge(*job, best, floor), todo)
         distinct: list[Peak] = []
         for peak in sorted(peaks, key=lambda peak: -peak.log_mass):
-            if all(abs(peak.log_f0 - other.log_f0) > 2 * other.sd for other in distinct):
+            if not any(self._is_part_of(peak, other) for other in distinct):
                 distinct.append(peak)
         return distinct
 
-    def _challenge(self, cell: int, best: Peak, floor: float) -> Peak:
+    def _is_part_of(self, peak: Peak, higher: Peak) -> bool:
+        """Whether it is the same peak, or a mere ripple far down its flank."""
+        ripple = peak.height < higher.height - CONTENTION
+        reach = self._widest(higher.log_f0) if ripple else 2 * higher.sd
+        return abs(peak.log_f0 - higher.log_f0) < reach
+
+    @property
+    def _anchored(self) -> list[float]:
+        """The periods for which an anchor has a background of its own, which the screen slights."""
+        own = [np.log(a.f0_hz) for a in self.anchors if a.colour and a.f0_hz]
+        return [u for u in own if self._is_new(u, [])]
+
+    def _start(self, cell: int, log_f0: float | None, floor: float) -> Peak:
+        peak = self.visit(cell, log_f0)
+        return self.climb(peak) if self.matters(peak, floor - 0.1 * self.gain(cell)) else peak
+
+    def _is_new(self, log_f0: float, peaks: list[Peak]) -> bool:
+        """Whether a point is on the grid, and clear of the peaks visited."""
+        return self.grid.edges[0] < log_f0 < self.grid.edges[-1] and all(
+            min(abs(log_f0 - peak.log_f0), abs(log_f0 - self.grid.nodes[peak.seed]))
+            > 1.5 * self.grid.step
+            for peak in peaks
+        )
+
+    def _challenge(self, cell: int, log_f0: float | None, best: Peak, floor: float) -> Peak:
         """Visit a rival, and climb it if it may win. A harmonic relative is placed by `best`."""
         ratio = np.exp(self.grid.nodes[cell] - best.log_f0)
         simple = Fraction(max(ratio, 1 / ratio)).limit_denominator(3)
         related = best.log_f0 + np.sign(ratio - 1) * np.log(float(simple))
         near = abs(related - self.grid.nodes[cell]) < self.grid.step + 3 * best.sd
-        peak = self.visit(cell, related if near and related < self.grid.edges[-1] else None)
+        peak = self.visit(cell, related if near and self._is_new(related, []) else log_f0)
         gain = best.height - self._bases[best.leader[0]].max()
         margin = CONTENTION + max(gain, 0) * (0 if near else 0.01)
         matters = peak.height > best.height - margin and self.matters(peak, floor)
         return self.climb(peak) if matters else peak
-
-    def _shortlist(self, most: int) -> list[int]:
-        """The highest summits, and those at multiples of the first, which the screen may slight."""
-        first, nodes = self.summits[0], self.grid.nodes
-        ratios = np.exp(nodes[self.summits[:200]] - nodes[first])
-        multiples = self.summits[:200][np.abs(np.rint(ratios) / ratios - 1) < 0.003]
-        cells = [*self.summits[:most], *multiples[: most // 2 + 1]]
-        return [int(cell) for cell in dict.fromkeys(cells)]
 
 
 def _parabola(left: float, middle: float, right: float, step: float) -> tuple[float, float, float]:

@@ -5,12 +5,14 @@ from functools import cached_property
 import numpy as np
 import xarray as xr
 
-from ..models.arrays import Array
+from ..models.arrays import Array, log_sum_exp
+from ..models.mixture import Component, Mixture
 from ..models.spec import Spec
-from .anchor import Anchor, Component, Mixture
+from .anchor import Anchor
 from .curvature import Curvature
-from .landscape import Landscape, best_total, log_sum_exp, no_pitch_evidence
+from .landscape import Landscape, best_total, no_pitch_evidence
 from .likelihood import Likelihood
+from .posterior import Posterior, integrate
 from .screen import Grid
 from .search import Search
 from .threads import Progress, own_threads, quietly, spread
@@ -49,6 +51,15 @@ class Laplace:
         """The posterior over periods, by default over all that the window can show."""
         return Landscape(self.anchors, grid or self.search.grid)
 
+    @own_threads()
+    def posterior(self, flops: float = 5e11, fineness: int = 1) -> Posterior:
+        """The posterior over the spec's own range: its total mass is log P(A | periodic).
+
+        `fineness` divides the spacing of every grid, to show how little that matters.
+        """
+        grid = Grid(self.spec, self.mixture.samples, *self.spec.range_hz, fineness)
+        return integrate(self.landscape(grid), flops, progress=self.progress)
+
     def components(self, f0_hz: float) -> Array:
         """log P(A, component | Ω) as (anchor, snr, scale, shape)."""
         source, everything = self.mixture.source(f0_hz), np.ones(self.mixture.shape, bool)
@@ -84,7 +95,9 @@ class Laplace:
     def _own_fit(self, anchor: Anchor, component: Component, curvature: Curvature) -> float:
         prior = self.search.prior(component, anchor.colour)
         mode = self.likelihood.climb(prior, anchor.split(component)[0], 1000, tolerance=1e-3)
-        own = Anchor(self.mixture, self.likelihood, mode.waveform, anchor.colour, curvature)
+        own = Anchor(
+            self.mixture, self.likelihood, mode.waveform, anchor.colour, curvature=curvature
+        )
         try:
             return own.score_one(component)
         except np.linalg.LinAlgError:

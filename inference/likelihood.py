@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import xarray as xr
@@ -10,40 +9,17 @@ from scipy import fft, optimize
 
 from ..models.arrays import Array
 from ..models.ear import periphery
+from ..models.gaussians import GaussianMixture
+from ..models.harmonics import Harmonics
 from ..models.hearing import checked
-from ..models.noise import Noise
 from ..models.spec import Spec
 from .curvature import Curvature, curvature, curvature_spectrum
-from .gaussian import Expansion, Projection
-
-
-@dataclass(frozen=True, eq=False)
-class GaussianPrior:
-    """x ~ N(0, N + F·C·Fᵀ), or the background alone if there is no `basis` F."""
-
-    noise: Noise
-    basis: Array | None = None
-    covariance: Array | None = None
-
-    @cached_property
-    def _woodbury(self) -> tuple[Array, Array]:
-        assert self.basis is not None and self.covariance is not None
-        weighted = np.ascontiguousarray(self.noise.solve(self.basis))
-        projection = Projection(np.zeros(len(self.covariance)), self.basis.T @ weighted)
-        return weighted, projection.posterior(self.covariance)[2]
-
-    def solve(self, waveform: Array) -> Array:
-        """The prior's precision times a waveform."""
-        solved = self.noise.solve(waveform)
-        if self.basis is None:
-            return solved
-        weighted, spread = self._woodbury
-        return solved - weighted @ (spread @ (waveform @ weighted))
+from .gaussian import Expansion
 
 
 @dataclass(frozen=True, eq=False)
 class Mode:
-    """A waveform, and its log joint density up to the prior's constant."""
+    """A waveform, and its log joint density ."""
 
     waveform: Array
     height: float
@@ -78,13 +54,13 @@ class Likelihood:
         return 1 / (curvature_spectrum(self.ear, waveform, cycles_per_sample) + 1e-4)
 
     def climb(
-        self, prior: GaussianPrior, start: Array, steps: int = 150, tolerance: float = 0.02
+        self, prior: GaussianMixture, start: Array, steps: int = 150, tolerance: float = 0.02
     ) -> Mode:
         """Find a mode by L-BFGS, preconditioned by the posterior's spectrum."""
         if self.ear is None:
             return Mode(self.response, 0.0)
         cycles = np.arange(self.samples) / (2 * self.samples)
-        precision = 1 / prior.noise.spectrum(cycles) + 1 / self.error_spectrum(start, cycles)
+        precision = 1 / prior.background.spectrum(cycles) + 1 / self.error_spectrum(start, cycles)
         scale = precision**-0.5
 
         def waveform(move: Array) -> Array:
@@ -93,26 +69,27 @@ class Likelihood:
         def log_joint(move: Array) -> tuple[float, Array]:
             x = waveform(move)
             value, gradient = self.roughly(x)
-            restoring = prior.solve(x)
-            return value - 0.5 * x @ restoring, scale * fft.dct(gradient - restoring, norm="ortho")
+            log_prior, restoring = prior.log_density(x)
+            return value + log_prior, scale * fft.dct(gradient + restoring, norm="ortho")
 
         move, height = ascend(log_joint, np.zeros(self.samples), steps, tolerance)
         return Mode(waveform(move), height)
 
-    def climb_periodic(self, basis: Array, cycles: Array, start: Array, steps: int = 40) -> Mode:
-        """The likeliest waveform made of sinusoids alone, at `cycles` per sample.
+    def climb_periodic(self, basis: Harmonics, start: Array, steps: int) -> Mode:
+        """The likeliest exactly periodic waveform.
 
         Above the limit of phase locking, this ties the unknown phases of all periods together.
         """
-        precision = 1 / self.error_spectrum(start, cycles) + 0.1
-        columns = (basis * np.sqrt(2 / self.samples / precision)).astype(np.float32)
+        cycles = np.repeat(np.arange(1, basis.count + 1) * basis.step / (2 * np.pi), 2)
+        scale = np.sqrt(2 / self.samples / (1 / self.error_spectrum(start, cycles) + 0.1))
 
         def log_likelihood(weights: Array) -> tuple[float, Array]:
-            value, gradient = self.roughly(columns @ weights.astype(np.float32))
-            return value, (gradient.astype(np.float32) @ columns).astype(float)
+            value, gradient = self.roughly(basis.times(scale * weights))
+            return value, scale * basis.transposed(gradient)
 
-        weights, height = ascend(log_likelihood, precision * (start @ columns), steps, 1.0)
-        return Mode(columns @ weights, height)
+        first = 2 / self.samples * basis.transposed(start) / scale
+        weights, height = ascend(log_likelihood, first, steps, tolerance=1.0)
+        return Mode(basis.times(scale * weights), height)
 
     def roughly(self, waveform: Array) -> tuple[float, Array]:
         """log P(A|x) and its gradient in single precision, which is enough for searching."""

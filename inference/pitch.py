@@ -13,9 +13,9 @@ from ..models.loading import DEFAULT_PRESET, load_spec
 from ..models.spec import Spec
 from .landscape import OUTSIDE
 from .laplace import Laplace
-from .mixtures import second_source
 from .posterior import Cells, Hill, integrate
 from .result import Mode, PitchResult
+from .second_source import second_source
 from .threads import Progress, own_threads, quietly
 
 PERIODS_NEEDED = 2
@@ -147,7 +147,9 @@ def _infer(response: xr.DataArray, spec: Spec, progress: Progress) -> dict[str, 
         "no_pitch": laplace.no_pitch,
         "outside_hz": outside_hz,
         "modes": tuple(
-            Mode(hill.f0_hz, hill.cells.interval_hz(0.95), min(hill.cells.total - float(total), 0.0))
+            Mode(
+                hill.f0_hz, hill.cells.interval_hz(0.95), min(hill.cells.total - float(total), 0.0)
+            )
             for hill in inside
         ),
         "notes": notes,

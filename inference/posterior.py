@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
-from ..models.arrays import Array
-from .landscape import CONTENTION, Landscape, Peak, log_sum_exp
+from ..models.arrays import Array, log_sum_exp
+from .landscape import CONTENTION, Landscape, Peak
 from .threads import Progress, quietly, spread
 
 _DROP = 8.0
@@ -59,11 +59,12 @@ class Cells:
 
 @dataclass(frozen=True, eq=False)
 class Hill:
-    """A peak with its mass, and the stretch of log f0 for which it answers."""
+    """A peak with its mass, the stretch of log f0 for which it answers, and a rule for both."""
 
     peak: Peak
     cells: Cells
     span: tuple[float, float]
+    nodes: Array
 
     @property
     def f0_hz(self) -> float:
@@ -87,12 +88,15 @@ class Posterior:
         The standard error of the log of the total mass, from sampling the plain.
     profile
         log P(A|Ω): exact where the coordinate `exact` says so, and from the screen elsewhere.
+    nodes
+        Rows of log f0 and of log weights: a short quadrature rule for posteriors like this one.
     """
 
     hills: list[Hill]
     cells: Cells
     error: float
     profile: xr.DataArray
+    nodes: Array
 
 
 def integrate(
@@ -131,7 +135,9 @@ def integrate(
     cells = Cells.join([plain.cells, *(hill.cells for hill in hills)])
     error = plain.error * float(np.exp(plain.cells.total - cells.total))
     hills.sort(key=lambda hill: -hill.cells.total)
-    return Posterior(hills, cells, error, _profile(landscape, hills, plain))
+    parts = [(plain.cells, plain.nodes), *((hill.cells, hill.nodes) for hill in hills)]
+    nodes = np.hstack([nodes for part, nodes in parts if part.total > cells.total - _DROP])
+    return Posterior(hills, cells, error, _profile(landscape, hills, plain), nodes)
 
 
 def _basin(landscape: Landscape, peak: Peak) -> tuple[float, float]:
@@ -147,30 +153,31 @@ def _basin(landscape: Landscape, peak: Peak) -> tuple[float, float]:
 def _survey(landscape: Landscape, peak: Peak, best: float) -> Hill:
     """Walk down both sides of a peak that matters; take any other to be Gaussian."""
     low, high = landscape.grid.edges[[0, -1]]
-    stride, basin = _STRIDE * peak.sd, _basin(landscape, peak)
+    spacing = _STRIDE / landscape.grid.fineness
+    stride, basin, most = spacing * peak.sd, _basin(landscape, peak), round(50 / spacing)
 
     def walk(sign: int) -> tuple[list[float], bool]:
         """The heights on one side, and whether they end in a valley."""
         heights = [peak.height]
-        while heights[-1] > peak.height - _DROP and len(heights) < 40:
+        while heights[-1] > peak.height - _DROP and len(heights) < most:
             at = peak.log_f0 + sign * len(heights) * stride
             if not low - stride / 2 < at < high + stride / 2:
                 break
             if peak.log_mass < best - 6 or not peak.climbed:
-                heights.append(peak.height - 0.5 * (len(heights) * _STRIDE) ** 2)
+                heights.append(peak.height - 0.5 * (len(heights) * spacing) ** 2)
                 continue
             height = landscape.height(min(at, high), peak.wanted)
             if height > heights[-1] and len(heights) > 1:
                 return heights[1:], True
             heights.append(height)
-        return heights[1:], len(heights) == 40
+        return heights[1:], len(heights) == most
 
     (left, left_open), (right, right_open) = spread(walk, [-1, 1])
     heights = np.array([*left[::-1], peak.height, *right])
     steps = np.arange(-len(left), len(right) + 1)
     # Subdivide, so that intervals and the range's ends can cut the peak anywhere.
     fine = np.arange(steps[0] - 0.5, steps[-1] + 0.5, 1 / 16)
-    bowl = 0.5 * _STRIDE**2
+    bowl = 0.5 * spacing**2
     shape = np.interp(fine + 1 / 32, steps, heights + bowl * steps**2) - bowl * (fine + 1 / 32) ** 2
     shape += log_sum_exp(heights) + np.log(stride) - log_sum_exp(shape)
     edges = peak.log_f0 + stride * np.append(fine, fine[-1] + 1 / 16)
@@ -178,7 +185,15 @@ def _survey(landscape: Landscape, peak: Peak, best: float) -> Hill:
         edges[0] if left_open else min(edges[0], basin[0]),
         edges[-1] if right_open else max(edges[-1], basin[1]),
     )
-    return Hill(peak, Cells(edges[:-1], edges[1:], shape).within(low, high), span)
+    cells = Cells(edges[:-1], edges[1:], shape).within(low, high)
+    offsets, widths = spacing * steps, np.full(steps.size, spacing)
+    if abs(cells.total - peak.log_mass) < 0.02:
+        offsets, widths = np.polynomial.hermite_e.hermegauss(3)
+        widths = widths * np.exp(offsets**2 / 2)
+    nodes = np.array(
+        [np.clip(peak.log_f0 + peak.sd * offsets, low, high), np.log(peak.sd * widths)]
+    )
+    return Hill(peak, cells, span, nodes)
 
 
 class _Plain:
@@ -194,8 +209,10 @@ class _Plain:
         # The plain lies below the peaks that were visited, so the last of them sets its level.
         last = min((hill.peak for hill in hills), key=lambda peak: screened[peak.seed])
         offset = last.height - screened[last.seed]
-        self.heights = np.minimum(screened + (offset if offset < 0 else min(offset, 5)), last.height)
-        self.exact = np.zeros(screened.size, bool)
+        self.heights = np.minimum(
+            screened + (offset if offset < 0 else min(offset, 5)), last.height
+        )
+        self.exact, self.nodes = np.zeros(screened.size, bool), np.zeros((2, 0))
 
     @property
     def middle(self) -> int:
@@ -223,7 +240,9 @@ class _Plain:
             return landscape.height(landscape.grid.nodes[cell], landscape.plausible(cell))
 
         new = [cell for cell in chosen if cell not in known]
-        known.update(zip(new, spread(score, new, progress, "integrating over periods"), strict=True))
+        known.update(
+            zip(new, spread(score, new, progress, "integrating over periods"), strict=True)
+        )
         exact = np.array([known[cell] for cell in chosen])
         drawn, top = chance[chosen] < 1, max(top, exact.max())
         cells = chosen[drawn]
@@ -232,6 +251,8 @@ class _Plain:
         ratio = found.sum() / guessed.sum() if cells.size else 1.0
         self.heights += np.log(ratio)
         self.heights[chosen], self.exact[chosen] = exact, True
+        widths = self.share[chosen] * landscape.grid.step / chance[chosen]
+        self.nodes = np.array([landscape.grid.nodes[chosen], np.log(widths)])
         variance = np.sum((1 - chance[cells]) * (found - ratio * guessed) ** 2)
         self.error = float(np.sqrt(variance) * np.exp(min(top - self.cells.total, 300)))
 

@@ -119,7 +119,9 @@ class PitchResult:
             low, high = self.modes[0].interval_hz
             pitch = f"{self.f0_hz:.2f} Hz (95%: {low:.2f}-{high:.2f})"
         lines = [f"PitchResult: {pitch}, p_periodic {self.p_periodic:.3f}, model {self.spec.name}"]
-        lines += [f"  rival {m.f0_hz:.2f} Hz, probability {m.probability:.2g}" for m in self.rivals[:3]]
+        lines += [
+            f"  rival {m.f0_hz:.2f} Hz, probability {m.probability:.2g}" for m in self.rivals[:3]
+        ]
         return "\n".join([*lines, *(f"  note: {note}" for note in self.notes)])
 
     def plot(self, axes: "list[Axes] | None" = None) -> "list[Axes]":
@@ -131,7 +133,11 @@ class PitchResult:
     def to_dataset(self) -> xr.Dataset:
         """The whole result, with the resolved spec and the format's version as attributes."""
         cells = {f"cell_{name}": ("cell", values) for name, values in vars(self.cells).items()}
-        arrays = {"log_evidence": self.profile, "waveform": self.waveform, "response": self.response}
+        arrays = {
+            "log_evidence": self.profile,
+            "waveform": self.waveform,
+            "response": self.response,
+        }
         attrs = {
             "format_version": RESULT_FORMAT,
             "bayespitch_version": version("bayespitch"),
@@ -155,10 +161,14 @@ def load_result(path: str | Path) -> PitchResult:
     if "summary" not in saved.attrs:
         raise ValueError(f"{path}: not a saved pitch result")
     if saved.attrs["format_version"] > RESULT_FORMAT:
-        raise ValueError(f"{path}: written by bayespitch {saved.attrs['bayespitch_version']}; upgrade")
+        raise ValueError(
+            f"{path}: written by bayespitch {saved.attrs['bayespitch_version']}; upgrade"
+        )
     summary = json.loads(saved.attrs["summary"])
     return PitchResult(
-        **{k: summary[k] for k in ("f0_hz", "p_periodic", "log_bayes_factor", "outside_hz", "seed")},
+        **{
+            k: summary[k] for k in ("f0_hz", "p_periodic", "log_bayes_factor", "outside_hz", "seed")
+        },
         no_pitch=float(saved.attrs["no_pitch"]),
         modes=tuple(
             Mode(mode["f0_hz"], tuple(mode["interval_hz"]), mode["log_probability"])

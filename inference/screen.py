@@ -25,6 +25,13 @@ def spectrum_axis(samples: int) -> Array:
     return fft.rfftfreq(2 * fft.next_fast_len(_PADDING * samples // 2, real=True))
 
 
+def local_maxima(values: Array) -> Array:
+    """The indices of the maxima, the ends included, highest first."""
+    padded = np.pad(values, 1, constant_values=-np.inf)
+    maxima = np.flatnonzero((values > padded[:-2]) & (values >= padded[2:]))
+    return maxima[np.argsort(-values[maxima])]
+
+
 @dataclass(frozen=True, eq=False)
 class Periodogram:
     """What a sinusoid at each frequency would explain, beyond a background.
@@ -92,11 +99,12 @@ class Grid:
     samples: int
     low_hz: float
     high_hz: float
+    fineness: int = 1
 
     @cached_property
     def edges(self) -> Array:
         """The cells' edges, in log f0."""
-        count = 1.5 * self.samples * np.log(self.high_hz / self.low_hz)
+        count = 1.5 * self.fineness * self.samples * np.log(self.high_hz / self.low_hz)
         return np.linspace(np.log(self.low_hz), np.log(self.high_hz), max(int(count), 16) + 1)
 
     @property

@@ -9,14 +9,17 @@ import numpy as np
 
 from ..models.arrays import Array
 from ..models.background import Colours
+from ..models.gaussians import GaussianMixture
 from ..models.hearing import label
+from ..models.mixture import Component, Mixture
 from ..models.noise import Noise
 from ..models.source import harmonic_gains
 from ..models.spec import MAX_PERIOD_SAMPLES, POWER, Spec
-from .anchor import Anchor, Component, Mixture
+from .anchor import Anchor
 from .colour import ColourFit, refit_colour
 from .landscape import CONTENTION, Landscape, Peak
-from .likelihood import GaussianPrior, Likelihood, Mode
+from .likelihood import Likelihood, Mode
+from .proposals import propose
 from .screen import Grid, envelope_rate
 from .threads import Progress, spread
 
@@ -40,6 +43,7 @@ class Search:
         self.likelihood, self.mixture, self.progress = likelihood, mixture, progress
         self.spec, self.samples = mixture.spec, mixture.samples
         self.grid = search_grid(self.spec, self.samples)
+        self._bin_hz = self.spec.sound.sample_rate_hz / self.samples
 
     def run(self) -> list[Anchor]:
         """The anchors, the best for the leading period first."""
@@ -56,10 +60,12 @@ class Search:
             self.progress("finding the waveform", done, _ROUNDS + 1)
             landscape = Landscape(anchors, self.grid, rough=True)
             alone = max(anchor.no_pitch_estimate() for anchor in anchors)
-            seeds = self._first_seeds(landscape, alone) if done == 1 else []
+            seeds = self._first_seeds(landscape) if done == 1 else []
             if not seeds and landscape.screened[landscape.summits[0]] > alone - 2 * CONTENTION:
-                peaks = landscape.peaks(least=2, most=5)
-                floor = max(peaks[0].log_mass - CONTENTION, alone - 3)
+                peaks = landscape.peaks(least=2, most=3, floor=alone + 3)
+                # A background of its own is worth a good share of a period's lead over no pitch.
+                own = 0.15 * (peaks[0].log_mass - alone) if self.mixture.colours else 0
+                floor = max(peaks[0].log_mass - max(CONTENTION, own), alone)
                 seeds = [
                     (peak, peak.log_mass > alone + CONTENTION)
                     for peak in peaks[:2]
@@ -78,27 +84,19 @@ class Search:
         peaks = peaks or [landscape.visit_at(component.f0_hz) for component in tried]
         return self._useful(anchors, peaks)
 
-    def _first_seeds(self, landscape: Landscape, alone: float) -> list[tuple[Peak, bool]]:
+    def _first_seeds(self, landscape: Landscape) -> list[tuple[Peak, bool]]:
         """Periods that the fit with no pitch may hide, each with whether it is convincing.
 
         Above the limit of phase locking that fit has the wrong phases, so the envelope proposes a
-        period. A coloured background can absorb a low tone, so a white one proposes a period too.
+        period. A coloured background absorbs harmonics, so `propose` does too.
         """
-        (anchor,) = landscape.anchors
-        seeds = []
-        if envelope_hz := self._envelope_rate(anchor.expansion.waveform):
-            seeds.append((landscape.visit_at(envelope_hz), True))
+        waveform = landscape.anchors[0].expansion.waveform
+        seeds = [(f0_hz, True)] if (f0_hz := self._envelope_rate(waveform)) else []
         if self.mixture.colours:
-            white = ColourFit.white(self.mixture.colours, np.log(POWER))
-            plainly = self._observed(anchor.expansion.waveform, white, self.grid)
-            best = int(landscape.summits[0])
-            mass = landscape.screened[best] + np.log(self.grid.step)
-            if not seeds or mass > alone + CONTENTION:
-                seeds.append((landscape.visit(best), mass > alone + CONTENTION))
-            other = int(plainly.summits[0])
-            if mass < alone + 5 * CONTENTION < alone + plainly.gain(other):
-                seeds.append((landscape.visit_at(np.exp(self.grid.nodes[other])), False))
-        return seeds
+            proposed = propose(waveform, self.grid, self.mixture.colours.floor)
+            best = max((gain for _, gain in proposed), default=0)
+            seeds += [(f, gain > 2 * CONTENTION) for f, gain in proposed if gain > 0.9 * best]
+        return [(landscape.visit_at(f0_hz), convincing) for f0_hz, convincing in seeds[:2]]
 
     def _observed(self, waveform: Array, colour: ColourFit, grid: Grid) -> Landscape:
         """The landscape were the waveform seen directly, which needs no large matrix."""
@@ -107,8 +105,9 @@ class Search:
         return Landscape([Anchor(self.mixture, seen, waveform, colour)], grid, rough=True)
 
     def _among(self, component: Component, tried: list[Component]) -> bool:
-        """Whether its harmonics lie within a main lobe of those of one already tried."""
-        return any(abs(np.log(component.f0_hz / o.f0_hz)) < 2 * self.grid.step for o in tried)
+        """Whether its period is on the same peak as one already tried."""
+        lobe = max(2 * self.grid.step, 0.05 * self._bin_hz / component.f0_hz)
+        return any(abs(np.log(component.f0_hz / other.f0_hz)) < lobe for other in tried)
 
     def _useful(self, anchors: list[Anchor], peaks: list[Peak]) -> list[Anchor]:
         """Drop anchors that add under a nat to "no pitch" and to every peak, as each costs time."""
@@ -132,7 +131,7 @@ class Search:
         """Find the mode of waveform and colour under one component, or under no pitch."""
         colour = None
         if regrow and component is not None and self._is_ambiguous(start):
-            rough = GaussianPrior(Noise.white(POWER, self.samples))
+            rough = GaussianMixture.of_noise(Noise.white(POWER, self.samples))
             starts = [start, self._periodic_start(component.f0_hz, start)]
             prior = rough if self.mixture.colours else self.prior(component, None)
             modes = spread(lambda x: self.likelihood.climb(prior, x, steps=20), starts)
@@ -142,7 +141,9 @@ class Search:
         prior = self.prior(component, colour)
         # A second leg has a preconditioner made near the mode.
         start = self.likelihood.climb(prior, start, steps=12).waveform
-        anchor = Anchor(self.mixture, self.likelihood, self.likelihood.climb(prior, start).waveform, colour)
+        waveform = self.likelihood.climb(prior, start).waveform
+        f0_hz = component and component.f0_hz
+        anchor = Anchor(self.mixture, self.likelihood, waveform, colour, f0_hz)
         _ = anchor.base  # factor now, while this thread has the work
         return anchor
 
@@ -152,12 +153,12 @@ class Search:
         # A white background is fitted as the periods have it, since most of the scores are theirs.
         return POWER if self.mixture.colours else self.mixture.noise_powers.max()
 
-    def prior(self, component: Component | None, colour: ColourFit | None) -> GaussianPrior:
+    def prior(self, component: Component | None, colour: ColourFit | None) -> GaussianMixture:
         """One Gaussian of the mixture, or that of no pitch."""
-        noise = self.mixture.noise(self._noise_power(component), colour)
+        values = None if colour is None else colour.values
         if component is None:
-            return GaussianPrior(noise)
-        return GaussianPrior(noise, *self.mixture.periodic_part(component))
+            return GaussianMixture.of_noise(self.mixture.noise(self._noise_power(None), values))
+        return self.mixture.gaussian(component, values)
 
     def _fit_colour(
         self, family: Colours, component: Component | None, waveform: Array
@@ -177,14 +178,15 @@ class Search:
             # Λ vanishes in silent channels above phase locking, though silence is informative.
             error = np.minimum(error, 10 * np.quantile(error, 0.05))
             if component is not None:
-                taken = self._taken(component, cycles, prior.noise.spectrum(cycles) + error)
+                taken = self._taken(component, cycles, prior.background.spectrum(cycles) + error)
             centre = np.log(self._noise_power(component))
-            colour = refit_colour(family, colour, centre, prior.solve(waveform), error, taken)
+            pull = -prior.log_density(waveform)[1]
+            colour = refit_colour(family, colour, centre, pull, error, taken)
         return component, waveform, colour
 
     def _reconsider(self, component: Component, waveform: Array, colour: ColourFit) -> Component:
         """The best component nearby, were the waveform observed against this background."""
-        reach = 0.25 * self.spec.sound.sample_rate_hz / self.samples
+        reach = 0.25 * self._bin_hz
         low_hz, high_hz = component.f0_hz - reach, min(component.f0_hz + reach, self.grid.high_hz)
         nearby = self._observed(waveform, colour, Grid(self.spec, self.samples, low_hz, high_hz))
         return nearby.climb(nearby.visit(int(nearby.screened.argmax()))).leader[1]
@@ -205,7 +207,9 @@ class Search:
         if ear is None or self.likelihood.is_gaussian:
             return False
         power = np.abs(np.fft.rfft(waveform)) ** 2
-        unlocked = np.fft.rfftfreq(self.samples, 1 / ear.low_pass.rate_hz) > 1.2 * ear.low_pass.cutoff_hz
+        unlocked = (
+            np.fft.rfftfreq(self.samples, 1 / ear.low_pass.rate_hz) > 1.2 * ear.low_pass.cutoff_hz
+        )
         return bool(power[unlocked].sum() > 0.05 * power.sum())
 
     def _envelope_rate(self, waveform: Array) -> float | None:
@@ -220,15 +224,13 @@ class Search:
     def _periodic_start(self, f0_hz: float, waveform: Array) -> Array:
         """The best exactly periodic waveform, grown from a few short stretches of `waveform`."""
         rate_hz = self.spec.sound.sample_rate_hz
-        ranks = np.arange(1, np.ceil(self.spec.highest_f0_hz / f0_hz + 1e-9))
-        basis = self.mixture.source(f0_hz).basis(2 * ranks.size)
-        cycles = np.repeat(ranks * f0_hz / rate_hz, 2)
+        basis = self.mixture.source(f0_hz).basis(2 * max(int(self.spec.highest_f0_hz / f0_hz), 1))
         reach = min(1.5 * rate_hz / f0_hz, self.samples / 2)
 
         def grow(centre: float) -> Mode:
             window = np.maximum(1 - np.abs(np.arange(self.samples) - centre) / reach, 0)
-            start = basis @ ((window * waveform) @ basis) * 2 / window.sum()
-            return self.likelihood.climb_periodic(basis, cycles, start, steps=25)
+            start = basis.times(basis.transposed(window * waveform)) * 2 / window.sum()
+            return self.likelihood.climb_periodic(basis, start, steps=25)
 
         grown = spread(grow, self.samples * np.array([0.3, 0.6]))
         return max(grown, key=lambda mode: mode.height).waveform

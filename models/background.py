@@ -93,7 +93,9 @@ class Colours:
 
     def spectrum(self, log_power: Tensor, colour: Tensor) -> Tensor:
         """The power spectrum, as a PyTensor expression."""
-        log_shape = pt.dot(self.basis, colour[2:]) + self._log_passband(colour[:2, None]).sum(axis=0)
+        log_shape = pt.dot(self.basis, colour[2:]) + self._log_passband(colour[:2, None]).sum(
+            axis=0
+        )
         shape = pt.exp(log_shape - log_shape.max())
         return pt.exp(log_power) * shape / pt.dot(self.weights, shape) + self.floor
 

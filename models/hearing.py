@@ -75,7 +75,9 @@ def _one_channel(samples: Array, channel: int | None) -> tuple[Array, list[str]]
     count = samples.shape[1]
     if channel is not None:
         if not 0 <= channel < count:
-            raise ValueError(f"there is no channel {channel}: the sound has {count}, counted from 0")
+            raise ValueError(
+                f"there is no channel {channel}: the sound has {count}, counted from 0"
+            )
         return samples[:, channel], []
     energy = np.sum(samples**2, axis=0)
     best = int(np.argmax(energy))

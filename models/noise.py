@@ -43,14 +43,19 @@ class Noise:
         whitening = np.abs(fft.rfft(self.whitener, size)) ** 2
         return 1 / np.interp(cycles_per_sample, fft.rfftfreq(size), whitening)
 
-    def solve(self, waveforms: Array) -> Array:
-        """N⁻¹x for each column, by the Gohberg-Semencul formula."""
+    def solve(self, waveform: Array) -> Array:
+        """N⁻¹x, by the Gohberg-Semencul formula."""
         if self.order == 0:
-            return waveforms * waveforms.dtype.type(self.whitener[0] ** 2)
-        rows = np.ascontiguousarray(waveforms.T)
-        solved = _gram_of_filter(self.whitener, rows)
-        solved[..., : self.order] -= _gram_of_filter(self.whitener[:0:-1], rows[..., : self.order])
-        return solved.T
+            return waveform * self.whitener[0] ** 2
+        solved = _gram_of_filter(self.whitener, waveform)
+        solved[: self.order] -= _gram_of_filter(self.whitener[:0:-1], waveform[: self.order])
+        return solved
+
+    def draw(self, rng: np.random.Generator) -> Array:
+        """One waveform, cut from a loop long enough to have forgotten its start."""
+        size = fft.next_fast_len(self.samples + 8 * self.order, real=True)
+        white = fft.rfft(rng.standard_normal(size))
+        return fft.irfft(white / fft.rfft(self.whitener, size), size)[: self.samples]
 
     @cached_property
     def _running_products(self) -> Array:
@@ -63,14 +68,12 @@ class Noise:
         _add_precision(block, first_row, first_column, self._running_products, self.samples)
 
 
-def _gram_of_filter(taps: Array, rows: Array) -> Array:
-    """LᵀLx for each row x, where L filters by `taps` and keeps as many samples as there were."""
-    samples = rows.shape[-1]
-    size = fft.next_fast_len(samples + taps.size, real=True)
-    transfer = fft.rfft(taps.astype(rows.dtype), size)
-    filtered = fft.irfft(fft.rfft(rows, size) * transfer, size)
-    filtered[..., samples:] = 0
-    return fft.irfft(fft.rfft(filtered) * transfer.conj(), size)[..., :samples]
+def _gram_of_filter(taps: Array, waveform: Array) -> Array:
+    """LᵀLx, where L filters by `taps` and keeps as many samples as there were."""
+    size = fft.next_fast_len(waveform.size + taps.size, real=True)
+    transfer = fft.rfft(taps, size)
+    filtered = fft.irfft(fft.rfft(waveform, size) * transfer, size)[: waveform.size]
+    return fft.irfft(fft.rfft(filtered, size) * transfer.conj(), size)[: waveform.size]
 
 
 @kernel

@@ -39,7 +39,7 @@ def smoothing_kernel(frequency_hz: Tensor, width_hz: Tensor, f0_hz: Tensor) -> T
 
 def taper(frequency_hz: Tensor, rate_hz: Tensor) -> Tensor:
     """A raised cosine over the top 5% of the band, so that harmonics leave it smoothly."""
-    position = pt.clip((2 * frequency_hz / rate_hz - 0.95) / 0.05, 0, 1)
+    position = pt.minimum(pt.maximum((2 * frequency_hz / rate_hz - 0.95) / 0.05, 0), 1)
     return 0.5 + 0.5 * pt.cos(np.pi * position)
 
 
@@ -67,6 +67,12 @@ def compile_graph(inputs: list[Tensor], outputs: Any) -> Callable[..., Any]:
             return function(*arguments)
 
     return run
+
+
+@lru_cache(maxsize=16)
+def slope_of(piece: Piece, argument: int) -> Piece:
+    """The derivative of an elementwise piece in one of its arguments."""
+    return lambda *inputs: pytensor.grad(piece(*inputs).sum(), inputs[argument])
 
 
 @lru_cache(maxsize=64)

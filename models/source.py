@@ -9,8 +9,9 @@ from functools import cached_property
 import numpy as np
 from scipy import fft
 
-from .arrays import Array, kernel
-from .pieces import ENVELOPE_REACH, envelope, evaluate, harmonic_gain
+from .arrays import Array
+from .harmonics import Harmonics, covariances, polynomial
+from .pieces import ENVELOPE_REACH, envelope, evaluate, harmonic_gain, slope_of
 from .spec import Spec
 
 
@@ -43,11 +44,9 @@ class Source:
         """The length of z. A darker scale uses the first columns of a brighter one's basis."""
         return 2 * self._gains[scale].size
 
-    def basis(self, size: int, dtype: type = np.float64) -> Array:
-        """The first columns of F, as (time, size)."""
-        columns: Array = np.empty((self.samples, size), dtype)
-        _sinusoids(self._step, columns)
-        return columns
+    def basis(self, size: int) -> Harmonics:
+        """The first columns of F."""
+        return Harmonics(self.samples, self._step, size // 2)
 
     def covariances(self, scale: int, shapes: Array) -> Array:
         """(shape, size, size): the covariance of z. Shapes count onsets within decays."""
@@ -58,7 +57,7 @@ class Source:
         square = fft.rfft(train**2).real[: 2 * gains.size + 1] / (4 * gains.size)
         square[0] /= 2
         power = (moments.conj() @ (square * self._window[: square.size])).real
-        return _covariances(moments / power[:, None], gains)
+        return covariances(moments / power[:, None], gains)
 
     @cached_property
     def _angles(self) -> Array:
@@ -74,57 +73,21 @@ class Source:
 
     @cached_property
     def _moments(self) -> Array:
-        """(shape, q): Σₘ ψ[m]·exp(iqθₘ), where θₘ is the phase of tap m within the period."""
-        prior, rate_hz = self.spec.impulse_response, self.spec.sound.sample_rate_hz
-        cos, sin = np.cos(self._angles), np.sin(self._angles)
-        spectra = []
-        for decay_s in prior.decays_s(1 / self.f0_hz):
-            time_s = np.arange(np.ceil(ENVELOPE_REACH * decay_s * rate_hz)) / rate_hz
-            real, imaginary = _horner(evaluate(envelope, time_s, decay_s), cos, sin)
-            spectra.append(real + 1j * imaginary)
-        turns = np.outer(np.arange(prior.onsets) / prior.onsets, np.arange(cos.size))
-        return (np.array(spectra)[:, None] * np.exp(2j * np.pi * turns)).reshape(-1, cos.size)
+        return envelope_moments(self.spec, self.f0_hz, self._angles.size)
 
 
-@kernel
-def _horner(taps: Array, cos: Array, sin: Array) -> tuple[Array, Array]:
-    real, imaginary = np.zeros(cos.size), np.zeros(cos.size)
-    for m in range(taps.size - 1, -1, -1):
-        tap = taps[m]
-        for q in range(cos.size):
-            turned = real[q] * cos[q] - imaginary[q] * sin[q] + tap
-            imaginary[q] = real[q] * sin[q] + imaginary[q] * cos[q]
-            real[q] = turned
-    return real, imaginary
+def envelope_moments(
+    spec: Spec, f0_hz: float, count: int, stretch: float = 1.0, slope: bool = False
+) -> Array:
+    """(shape, q): Σₘ ψ[m]·exp(iqθₘ), where θₘ is the phase of tap m within the period.
 
-
-@kernel
-def _sinusoids(step: float, columns: Array) -> None:
-    count = columns.shape[1] // 2
-    turn_cos, turn_sin = np.empty(count), np.empty(count)
-    for k in range(count):
-        turn_cos[k], turn_sin[k] = np.cos(step * (k + 1)), np.sin(step * (k + 1))
-    cos, sin = np.ones(count), np.zeros(count)
-    for row in columns:
-        for k in range(count):
-            row[2 * k], row[2 * k + 1] = cos[k], sin[k]
-            turned = cos[k] * turn_cos[k] - sin[k] * turn_sin[k]
-            sin[k] = cos[k] * turn_sin[k] + sin[k] * turn_cos[k]
-            cos[k] = turned
-
-
-@kernel
-def _covariances(moments: Array, gains: Array) -> Array:
-    """Products of sinusoids at ranks k and l hold the moments at k − l and at k + l."""
-    out = np.empty((len(moments), 2 * gains.size, 2 * gains.size))
-    for s in range(len(moments)):
-        for k in range(gains.size):
-            for j in range(gains.size):
-                weight = 0.5 * gains[k] * gains[j]
-                total = moments[s, k + j + 2]
-                gap = moments[s, k - j] if k >= j else np.conj(moments[s, j - k])
-                out[s, 2 * k, 2 * j] = weight * (gap.real + total.real)
-                out[s, 2 * k, 2 * j + 1] = weight * (total.imag - gap.imag)
-                out[s, 2 * k + 1, 2 * j] = weight * (total.imag + gap.imag)
-                out[s, 2 * k + 1, 2 * j + 1] = weight * (gap.real - total.real)
-    return out
+    `stretch` multiplies every decay time, and `slope` asks for the derivative in it.
+    """
+    prior, rate_hz = spec.impulse_response, spec.sound.sample_rate_hz
+    points, spectra = np.exp(2j * np.pi * f0_hz / rate_hz * np.arange(count)), []
+    for decay_s in prior.decays_s(1 / f0_hz):
+        time_s = np.arange(np.ceil(ENVELOPE_REACH * stretch * decay_s * rate_hz)) / rate_hz
+        taps = evaluate(slope_of(envelope, 1) if slope else envelope, time_s, stretch * decay_s)
+        spectra.append(polynomial(decay_s * taps if slope else taps, points))
+    turns = np.outer(np.arange(prior.onsets) / prior.onsets, np.arange(count))
+    return (np.array(spectra)[:, None] * np.exp(2j * np.pi * turns)).reshape(-1, count)

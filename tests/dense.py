@@ -24,7 +24,9 @@ def train(spec, f0, scale, times):
 def periodic_covariances(spec, samples, f0):
     """Yield the covariance of the periodic part, of unit power, by scale, decay and onset."""
     fs, prior = spec.sound.sample_rate_hz, spec.impulse_response
-    decays = np.divide(prior.decay_ms, 1000) if prior.decay_ms else np.divide(prior.decay_periods, f0)
+    decays = (
+        np.divide(prior.decay_ms, 1000) if prior.decay_ms else np.divide(prior.decay_periods, f0)
+    )
     for scale, tau, j in itertools.product(prior.centroid_scale, decays, range(prior.onsets)):
         taps = int(8 * tau * fs) + 1
         psi = np.exp(-((np.arange(taps) / fs) ** 2) / (2 * tau**2))
@@ -79,7 +81,9 @@ class Ear:
         return np.logaddexp(0, alpha * z) / alpha, slope, alpha * slope * (1 - slope)
 
     def causal(self, taps, rows):
-        return signal.fftconvolve(np.atleast_2d(taps), np.atleast_2d(rows), axes=1)[:, : self.samples]
+        return signal.fftconvolve(np.atleast_2d(taps), np.atleast_2d(rows), axes=1)[
+            :, : self.samples
+        ]
 
     def backwards(self, taps, rows):
         return self.causal(taps, rows[:, ::-1])[:, ::-1]
@@ -91,7 +95,9 @@ class Ear:
         """The value and its gradient."""
         rate, slope, _ = self.rectify(self.causal(self.filters, x))
         residual = response - self.causal(self.low_pass, rate)
-        value = np.sum(residual**2) / self.variance + residual.size * np.log(2 * np.pi * self.variance)
+        value = np.sum(residual**2) / self.variance + residual.size * np.log(
+            2 * np.pi * self.variance
+        )
         pulled = slope * self.backwards(self.low_pass, residual)
         return -0.5 * value, self.backwards(self.filters, pulled).sum(axis=0) / self.variance
 
@@ -109,7 +115,8 @@ class Ear:
         _, slope, bend = self.rectify(self.causal(self.filters, x))
         pull = bend * self.backwards(self.low_pass, response - self.mean(x))
         return sum(
-            self.channel_curvature(i, slope[i], pull[i] if exact else None) for i in range(len(slope))
+            self.channel_curvature(i, slope[i], pull[i] if exact else None)
+            for i in range(len(slope))
         )
 
 

@@ -6,7 +6,8 @@ from math import gcd
 import numpy as np
 
 from ..models.arrays import Array
-from .anchor import Anchor, Component
+from ..models.mixture import Component
+from .anchor import Anchor
 from .screen import Grid
 
 _SHARE = 0.1
@@ -22,7 +23,7 @@ def second_source(anchor: Anchor, component: Component, grid: Grid) -> str | Non
             f"there may be a second periodic sound: the harmonics are those of "
             f"{pair[0] * f0_hz:.1f} and {pair[1] * f0_hz:.1f} Hz, whose common period was found"
         )
-    rest = waveform - anchor.mixture.source(f0_hz).basis(weights.size) @ weights
+    rest = waveform - anchor.mixture.source(f0_hz).basis(weights.size).times(weights)
     if other_hz := _other_series(rest, waveform, f0_hz, grid):
         return f"there may be a second periodic sound, with a partial near {other_hz:.0f} Hz"
     return None

@@ -1,0 +1,35 @@
+"""The ``bayespitch`` command. Subcommands import the model only once they run."""
+
+from typing import Annotated
+
+import typer
+
+from .pitch import pitch
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(version("bayespitch"))
+        raise typer.Exit
+
+
+@app.callback()
+def main(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Pitch as Bayesian inference of a sound's period from a noisy auditory nerve."""
+
+
+for command in (pitch,):
+    app.command()(command)

@@ -1,0 +1,93 @@
+"""What every command shows: results on standard output, and all else on standard error."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+USER_ERRORS = (ValueError, OSError)
+
+
+def say(message: str) -> None:
+    """A line on standard error."""
+    print(message, file=sys.stderr, flush=True)
+
+
+def emit(record: dict[str, Any]) -> None:
+    """One JSON object on one line."""
+    print(json.dumps(record, allow_nan=False), flush=True)
+
+
+def describe(error: Exception) -> str:
+    """An error's cause, without Python's decoration."""
+    return error.strerror if isinstance(error, OSError) and error.strerror else str(error)
+
+
+@contextmanager
+def refusals() -> Iterator[None]:
+    """Turn a user's error into one message and a failing exit status. Also a decorator."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except USER_ERRORS as error:
+        name = getattr(error, "filename", None)
+        say(f"error: {f'{name}: ' if name else ''}{describe(error)}")
+        raise typer.Exit(1) from None
+
+
+@contextmanager
+def progress_bar(label: str = "") -> Iterator[Callable[[str, int, int], None]]:
+    """A `Progress` that draws a bar on a terminal, and says why a first run is slow."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    from ..models.arrays import on_first_compilation
+
+    console = Console(stderr=True)
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
+    bar = Progress(
+        *columns,
+        console=console,
+        transient=True,
+        disable=not console.is_terminal,
+        redirect_stdout=False,
+    )
+    waiting = "Compiling the numerical kernels. This takes up to a minute, and happens only once."
+    with bar, on_first_compilation(lambda: say(waiting)):
+        task = bar.add_task(label, total=None)
+
+        def report(step: str, done: int, total: int) -> None:
+            bar.update(
+                task, description=f"{label} {step}".strip(), completed=done, total=total + 0.01
+            )
+
+        yield report
+
+
+def check_figure_path(path: Path | None) -> None:
+    """Refuse, before any long work, a figure's name that Matplotlib could not write."""
+    if path is not None and path.suffix.lower() not in (".png", ".pdf", ".svg", ".jpg", ".jpeg"):
+        raise ValueError(f"{path}: a figure's name must end in .png, .pdf, .svg or .jpg")
+
+
+def save_figure(draw: "Callable[[], list[Axes]]", path: Path) -> None:
+    """Draw without a display, and write the figure whole or not at all."""
+    import matplotlib
+
+    matplotlib.use("agg")
+    import matplotlib.pyplot as plt
+
+    from ..inference.saving import replacing
+
+    plt.sca(draw()[0])
+    with replacing(path) as temporary:
+        plt.savefig(temporary, dpi=130)
+    plt.close()

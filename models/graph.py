@@ -1,0 +1,232 @@
+"""The generative model as PyMC graphs, to be read beside chapter 3 of the thesis."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+import xarray as xr
+from pytensor.compile.mode import Mode
+from pytensor.tensor.fft import irfft
+from pytensor.tensor.signal import convolve1d
+
+from .arrays import Array, log_sum_exp
+from .ear import Periphery, periphery
+from .hearing import Seed, check_length, checked, coordinates
+from .mixture import Mixture
+from .ops import Filter, LogDensity
+from .period import checked_f0
+from .pieces import ENVELOPE_REACH, Tensor, envelope, harmonic_gain, rectify
+from .spec import Spec
+
+
+def build_model(
+    spec: Spec,
+    response: xr.DataArray | None = None,
+    *,
+    duration_s: float | None = None,
+    f0_hz: float | None = None,
+    colour: Array | None = None,
+) -> pm.Model:
+    """The model of one window.
+
+    Parameters
+    ----------
+    response
+        Observed, as `hear` returns it. Without one, give `duration_s`.
+    f0_hz
+        Gives the fixed-period view, for samplers: `waveform` is a mixture of Gaussians, and is the
+        only free variable. To fix the period and keep the other variables, use `pymc.do`.
+    colour
+        For the fixed-period view of a coloured background: its log power, then its colour.
+
+    Returns
+    -------
+    pymc.Model
+        With the variables `period` (in seconds), `f0_hz`, `component`, `impulse_response` (tap),
+        `periodic` (time), `waveform` (time) and `response` (channel, time).
+    """
+    if (response is None) == (duration_s is None):
+        raise ValueError("give either a response or duration_s")
+    observed = None if response is None else checked(response, spec).values
+    samples = observed.shape[-1] if observed is not None else _samples(duration_s or 0.0, spec)
+    mixture = Mixture(spec, samples)
+    with pm.Model(coords=coordinates(spec, samples)) as model:
+        # With no ear the waveform is the response, so that is the variable that may be observed.
+        earless = spec.ear.kind == "none"
+        name, seen = ("response", observed) if earless else ("waveform", None)
+        if f0_hz is None:
+            waveform = _generative_waveform(mixture, name, seen)
+        else:
+            waveform = _mixture_waveform(
+                mixture, checked_f0(f0_hz, spec).item(), colour, name, seen
+            )
+        if earless:
+            pm.Deterministic("waveform", waveform.copy(), dims="time")
+        elif f0_hz is None:
+            mean = mean_response(waveform, spec)
+            noise_sd = periphery(spec).noise_sd
+            pm.Normal("response", mean, noise_sd, dims=("channel", "time"), observed=observed)
+        else:
+            _fused_response(waveform, periphery(spec), observed)
+    return model
+
+
+def _samples(duration_s: float, spec: Spec) -> int:
+    check_length(duration_s * spec.sound.sample_rate_hz, spec)
+    return round(duration_s * spec.sound.sample_rate_hz)
+
+
+def mean_response(waveform: Tensor, spec: Spec) -> Tensor:
+    """l ∗ r(bᵢ ∗ x) as (channel, time) (3.22)."""
+    ear = periphery(spec)
+    return Filter(ear.low_pass)(rectify(Filter(ear.gammatone)(waveform), spec.ear)).T
+
+
+def _period(spec: Spec) -> Tensor:
+    """Ω (3.5)."""
+    low, high = spec.range_hz
+    if spec.period.prior == "uniform":
+        return pm.Uniform("period", 1 / high, 1 / low)
+
+    def log_uniform(low: Tensor, high: Tensor, size: Tensor) -> Tensor:
+        return pt.exp(pm.Uniform.dist(pt.log(low), pt.log(high), size=size))
+
+    bounds = pm.distributions.transforms.Interval(1 / high, 1 / low)
+    return pm.CustomDist("period", 1 / high, 1 / low, dist=log_uniform, default_transform=bounds)
+
+
+def _generative_waveform(mixture: Mixture, name: str, observed: Array | None) -> Tensor:
+    spec, prior, samples = mixture.spec, mixture.spec.impulse_response, mixture.samples
+    rate_hz, model = spec.sound.sample_rate_hz, pm.modelcontext(None)
+    period = _period(spec)
+    f0_hz = pm.Deterministic("f0_hz", 1 / period)
+
+    component = pm.Categorical("component", p=np.exp(mixture.log_weights).ravel())
+    axes = (*mixture.shape[:2], -1, prior.onsets)
+    places = np.indices(mixture.log_weights.reshape(axes).shape).reshape(4, -1)
+    snr, scale, decay, onset = (pt.as_tensor(place)[component] for place in places)
+    decay_s = pm.Deterministic("decay_s", pt.stack(prior.decays_s(period))[decay])
+    onset_s = pm.Deterministic("onset_s", period * onset / prior.onsets)
+
+    # Taps and harmonics are sized for the longest period; envelope and taper silence the rest.
+    taps = int(np.ceil(ENVELOPE_REACH * max(prior.decays_s(1 / spec.period.min_hz)) * rate_hz))
+    model.add_coord("tap", np.arange(taps) / rate_hz)
+    variances = envelope(pt.as_tensor(np.arange(taps) / rate_hz), decay_s)  # (3.4)
+    innovation = pm.Normal("innovation", dims="tap")
+    impulse = pm.Deterministic("impulse_response", pt.sqrt(variances) * innovation, dims="tap")
+
+    ranks = np.arange(1.0, np.ceil(rate_hz / 2 / spec.period.min_hz))
+    gains = harmonic_gain(ranks, f0_hz, pt.as_tensor(prior.centroid_scale)[scale], rate_hz)
+    time_s = np.arange(1 - taps, samples) / rate_hz - onset_s
+    train = pt.dot(pt.cos(2 * np.pi * f0_hz * pt.outer(time_s, ranks)), gains)  # (3.1, 5.1)
+    mean_square = convolve1d(train**2, variances, mode="valid").mean()
+    gain = pt.sqrt(pt.as_tensor(mixture.powers)[snr] / mean_square)
+    periodic = pm.Deterministic(
+        "periodic", gain * convolve1d(train, impulse, mode="valid"), dims="time"
+    )
+
+    noise_power = pt.as_tensor(mixture.noise_powers)[snr]
+    if (family := mixture.colours) is None:
+        return pm.Normal(
+            name, periodic, pt.sqrt(noise_power), dims="time", observed=observed
+        )  # (3.8)
+    model.add_coord("colour_term", np.arange(family.size))
+    log_power = pm.Normal("background_log_power", pt.log(noise_power), family.level_sd)
+    spectrum = family.spectrum(log_power, pm.Normal("background_colour", dims="colour_term"))
+    autocovariance = irfft(pt.stack([spectrum, 0 * spectrum], axis=-1)[None])[0]
+    lags = np.abs(np.subtract.outer(*[np.arange(samples, dtype=np.int32)] * 2))
+    lags = np.minimum(lags, family.frequency_hz.size - 1)
+    return pm.MvNormal(name, periodic, autocovariance[lags], dims="time", observed=observed)
+
+
+def _mixture_waveform(
+    mixture: Mixture, f0_hz: float, colour: Array | None, name: str, observed: Array | None
+) -> Tensor:
+    """x given Ω (3.17)."""
+    log_weights = mixture.log_weights
+    if mixture.colours is not None:
+        if colour is None:
+            raise ValueError("the fixed-period view of a coloured background needs its `colour`")
+        # The background's power says something of the SNR.
+        log_weights = log_weights + mixture.log_level_densities(colour[0])[:, None, None]
+    prior = mixture.at(f0_hz, log_weights - log_sum_exp(log_weights), colour)
+
+    def draw(template: Array, rng: np.random.Generator, size: tuple[int, ...] | None) -> Array:
+        return _each(lambda _: prior.draw(rng), template, size)
+
+    return pm.CustomDist(
+        name,
+        np.zeros(mixture.samples),
+        logp=lambda value, _: LogDensity(prior.log_density)(value),
+        random=draw,
+        signature="(t)->(t)",
+        dims="time",
+        observed=observed,
+    )
+
+
+def _fused_response(waveform: Tensor, ear: Periphery, observed: Array | None) -> None:
+    """The same response, with its log density and gradient from one pass through the kernels."""
+
+    def draw(waveform: Array, _: Array, rng: np.random.Generator, size: Any) -> Array:
+        return _each(lambda x: rng.normal(ear.mean_response(x).T, ear.noise_sd), waveform, size)
+
+    pm.CustomDist(
+        "response",
+        waveform,
+        np.array(ear.gammatone.centre_hz),
+        logp=lambda value, x, _: LogDensity(ear.log_likelihood)(x, value.T),
+        random=draw,
+        signature="(t),(c)->(c,t)",
+        dims=("channel", "time"),
+        observed=observed,
+    )
+
+
+def _each(draw: Callable[[Array], Array], waveforms: Array, size: tuple[int, ...] | None) -> Array:
+    batch = waveforms.shape[:-1] if size is None else tuple(size)
+    rows = np.broadcast_to(waveforms, (*batch, waveforms.shape[-1])).reshape(
+        -1, waveforms.shape[-1]
+    )
+    draws = np.array([draw(row) for row in rows])
+    return draws.reshape(*batch, *draws.shape[1:])
+
+
+def simulate(
+    spec: Spec,
+    duration_s: float = 0.08,
+    draws: int = 1,
+    *,
+    f0_hz: float | None = None,
+    seed: Seed = 0,
+) -> xr.Dataset:
+    """Draw sounds and responses from the generative model. They are not rescaled.
+
+    Returns
+    -------
+    xarray.Dataset
+        The model's variables along `draw`. Each ``response.isel(draw=i)`` is ready for inference.
+    """
+    if draws < 1:
+        raise ValueError(f"draws must be at least 1, not {draws}")
+    if f0_hz is not None:
+        f0_hz = checked_f0(f0_hz, spec).item()
+        spec = spec.edit(
+            period={"min_hz": min(f0_hz, 0.9 * spec.highest_f0_hz), "max_hz": 2 * f0_hz}
+        )
+    model = build_model(spec, duration_s=duration_s)
+    if f0_hz is not None:
+        model = pm.do(model, {"period": 1 / f0_hz})
+    names = [name for name in model.named_vars if name != "innovation"]
+    # Every step works on whole arrays, so compiling would take longer than it saves.
+    values = pm.draw(
+        [model[name] for name in names], draws, random_seed=seed, mode=Mode("py", "fast_compile")
+    )
+    variables = {}
+    for name, value in zip(names, values, strict=True):
+        dims = model.named_vars_to_dims.get(name, ())
+        variables[name] = (("draw", *dims), value if draws > 1 else np.asarray(value)[None])
+    coords = {dim: np.array(labels) for dim, labels in model.coords.items()}
+    return xr.Dataset(variables, coords, {"spec": spec.to_toml()})
