@@ -39,8 +39,6 @@ class Anchor:
         self.expansion = likelihood.expand(waveform, curvature)
         self._marginals: dict[float | None, Marginal] = {}
         self._screens: dict[Grid, Array] = {}
-        # Single precision halves the time, and its error is far below that of Laplace's method.
-        self._dtype = np.float64 if likelihood.is_gaussian else np.float32
 
     def marginal(self, noise_power: float) -> Marginal:
         """The expansion against one background. A fitted colour serves every SNR."""
@@ -95,7 +93,7 @@ class Anchor:
             scales = np.flatnonzero(wanted[snrs].any(axis=(0, 2)))
             if scales.size == 0:
                 continue
-            projection = marginal.project(source.basis(max(map(source.size, scales))), self._dtype)
+            projection = self._project(marginal, source.basis(max(map(source.size, scales))))
             for scale in scales:
                 size = source.size(scale)
                 measurement = projection.leading(size).as_measurement()
@@ -123,7 +121,12 @@ class Anchor:
     def project(self, component: Component, basis: Harmonics, exact: bool = False) -> Projection:
         """The projection onto `basis` against the component's background."""
         marginal = self.marginal(self.mixture.noise_powers[component.snr])
-        return marginal.project(basis, np.float64 if exact else self._dtype)
+        return marginal.project(basis) if exact else self._project(marginal, basis)
+
+    def _project(self, marginal: Marginal, basis: Harmonics) -> Projection:
+        """In single precision, at half the time, where that errs far less than Laplace's method."""
+        rough = not self.likelihood.is_gaussian and marginal.pull @ marginal.mode < 1e4
+        return marginal.project(basis, np.float32 if rough else np.float64)
 
     def project_all(self, basis: Harmonics) -> list[Projection]:
         """The projection onto `basis` against each SNR's background."""

@@ -20,6 +20,9 @@ Curvature = Literal["gauss-newton", "exact"]
 _RING = 17.0
 """Time constants after which a filter's autocorrelation is under 2e-5, and Λ is cut."""
 
+_RING_IF_EXACT = 26.0
+"""The same for 1e-8: with a linear rectifier there is no larger error to hide behind."""
+
 
 @dataclass(frozen=True, eq=False)
 class Bands:
@@ -78,7 +81,8 @@ def _overlaps(ear: Periphery) -> Array:
 def _ringing(ear: Periphery) -> Array:
     """(channel × 8, lag): the output from each unit state that is set at the last near lag."""
     reach = ear.low_pass.taps.size - 1
-    lags = int(_RING / -np.log(np.abs(ear.gammatone.poles).max()))
+    ring = _RING_IF_EXACT if ear.rectifier.is_linear else _RING
+    lags = int(ring / -np.log(np.abs(ear.gammatone.poles).max()))
     ringing = _ring(ear.gammatone.coefficients, reach + 1, lags)
     return np.where(np.abs(ringing) < 1e-30, 0, ringing).reshape(-1, reach + 1 + lags)
 

@@ -116,7 +116,8 @@ class Marginal:
         """Fᵀ·pull and Fᵀ(N + Λ⁻¹)⁻¹F, with the one large solve in the given precision."""
         stiffness = basis.gram(self.noise)
         # Directions that the response says nothing about must stay positive despite rounding.
-        ridge = 1e-11 * np.diag(stiffness).max()
+        # The constant costs under 1e-4 nats, since the variances of z sum to about 2P.
+        ridge = 2e-6 + 1e-13 * np.diag(stiffness).max()
         if self.factor is not None:
             ridge += 100 * np.finfo(dtype).eps * np.diag(stiffness)
             unseen = self.factor.whiten(basis.weighted(self.noise, dtype))

@@ -119,7 +119,13 @@ class Landscape:
         tops = classes.max(axis=(1, 2), keepdims=True)
         ranked = np.sort(classes.reshape(len(classes), -1))[:, -_RUNNER_UP_CLASSES:]
         floor = np.minimum(tops - margin, np.maximum(tops - doubt, ranked[:, :1, None]))
-        likely = (classes >= floor) & (tops + doubt >= np.max(tops - doubt) - margin)
+        running = tops + 2 * doubt >= np.max(tops - 2 * doubt) - margin
+        # An anchor always counts near its own period's multiples and submultiples.
+        for index, anchor in enumerate(self.anchors):
+            if anchor.f0_hz:
+                ratio = np.exp(abs(self.grid.nodes[cell] - np.log(anchor.f0_hz)))
+                running[index] |= abs(ratio / np.rint(ratio) - 1) < 0.003 and ratio < 8
+        likely = (classes >= floor) & running
         return likely[..., None] & self._shapes
 
     def components(self, log_f0: float, wanted: Array) -> Array:
@@ -159,9 +165,9 @@ class Landscape:
         heights = self._by_anchor[np.argmin(faintness)]
         first = max(cell - 2, 0)
         top = int(np.clip(first + np.argmax(heights[first : cell + 3]), 1, heights.size - 2))
-        shift, sd, _ = _parabola(*heights[top - 1 : top + 2], self.grid.step)
+        guess, _, sd = _parabola(self.grid.nodes[top - 1 : top + 2], heights[top - 1 : top + 2])
         if log_f0 is None:
-            log_f0 = self.grid.nodes[top] + np.clip(shift, -self.grid.step, self.grid.step)
+            log_f0 = float(np.clip(guess, *self.grid.edges[[top - 1, top + 2]]))
         components = self.components(log_f0, wanted)
         return Peak(log_f0, best_total(components), min(sd, self._widest(log_f0)), components, cell)
 
@@ -175,28 +181,32 @@ class Landscape:
         return min(0.5 / duration_s / float(np.exp(log_f0)), 0.1)
 
     def climb(self, peak: Peak) -> Peak:
-        """Find the top and the width by successive parabolas."""
+        """Find the top and the width, by parabolas through the best point and its neighbours."""
         low, high = self.grid.edges[[0, -1]]
-        here, height, wanted = peak.log_f0, peak.height, peak.wanted
-        step, widest = 1.5 * peak.sd, self._widest(here)
-        for attempt in range(10):
-            step = min(step, (high - low) / 4)
-            centre = float(np.clip(here, low + step, high - step))
-            if attempt or centre != here:
-                height = self.height(centre, wanted)
-            left, right = spread(lambda u: self.height(u, wanted), [centre - step, centre + step])
-            shift, sd, rise = _parabola(left, height, right, step)
-            sd = min(sd, widest)
-            reach = min(max(4 * step, 2 * self.grid.step), widest)
-            here = float(np.clip(centre + np.clip(shift, -reach, reach), low, high))
-            settled = abs(shift) <= step < 4 * sd
-            if settled and attempt == 0:
-                return Peak(here, height + rise, sd, peak.components, peak.seed, climbed=True)
-            if settled or here in (low, high):
+        known, wanted, widest = {peak.log_f0: peak.height}, peak.wanted, self._widest(peak.log_f0)
+        top, sd = peak.log_f0, min(peak.sd, (high - low) / 8)
+        for _ in range(12):
+            points = sorted(known)
+            best = max(points, key=known.__getitem__)
+            at = points.index(best)
+            near = points[max(at - 1, 0) : at + 2]
+            if len(near) == 3:
+                top, height, sd = _parabola(np.array(near), np.array([known[u] for u in near]))
+                sd = min(sd, widest)
+                todo = [top + 1.5 * sd * np.sign(u - best) for u in near if abs(u - top) > 5 * sd]
+                todo = [top] if abs(top - best) > 1.2 * sd else todo
+            else:
+                top, height = best, known[best]
+                stride = min(3 * np.ptp(near), widest) if len(near) == 2 else 1.5 * sd
+                todo = [best - stride] * (at == 0) + [best + stride] * (at == len(points) - 1)
+            todo = [u for u in np.clip(todo, low, high) if u not in known]
+            if not todo:
                 break
-            step = float(np.clip(1.5 * sd, step / 4, 3 * step))
-        components = self.components(here, self.plausible(self.grid.cell(here)) | wanted)
-        return Peak(here, best_total(components), sd, components, peak.seed, climbed=True)
+            known.update(zip(todo, spread(lambda u: self.height(u, wanted), todo), strict=True))
+        if abs(top - peak.log_f0) <= 2 * sd:
+            return Peak(top, height, sd, peak.components, peak.seed, climbed=True)
+        components = self.components(top, self.plausible(self.grid.cell(top)) | wanted)
+        return Peak(top, best_total(components), sd, components, peak.seed, climbed=True)
 
     @cached_property
     def summits(self) -> Array:
@@ -226,7 +236,7 @@ class Landscape:
             queue = [c for c in queue if self.screened[c] + lead > floor - 3 or self.is_cheap(c)]
             # The screen is too blunt to choose among a strong period's multiples.
             strong = best.log_mass > floor + CONTENTION and self.gain(best.seed) > CONTENTION
-            relatives = best.log_f0 + np.log([2, 3, 1 / 2] if strong else [])
+            relatives = best.log_f0 + np.log([2, 3, 1 / 2, 1 / 3][: 1 + least] if strong else [])
             todo = [(self.grid.cell(u), u) for u in relatives if self._is_new(u, peaks)]
             queue = [cell for cell in queue if self._is_new(self.grid.nodes[cell], peaks)]
             if not todo:
@@ -277,10 +287,11 @@ class Landscape:
         return self.climb(peak) if matters else peak
 
 
-def _parabola(left: float, middle: float, right: float, step: float) -> tuple[float, float, float]:
-    """The offset of the top, the SD and the rise to the top; a long way uphill if there is none."""
-    bend = 2 * middle - left - right
-    if bend <= 0:
-        return np.copysign(3 * step, right - left), np.inf, 0.0
-    slope = (right - left) / 2
-    return step * slope / bend, step / np.sqrt(bend), slope**2 / (2 * bend)
+def _parabola(points: Array, heights: Array) -> tuple[float, float, float]:
+    """The top, its height and the SD; or the middle point, with no SD, if there is no top."""
+    slopes = np.diff(heights) / np.diff(points)
+    bend = 2 * (slopes[0] - slopes[1]) / (points[2] - points[0])
+    if not bend > 0:
+        return points[1], heights[1], np.inf
+    top = (points[0] + points[1]) / 2 + slopes[0] / bend
+    return top, heights[1] + 0.5 * bend * (top - points[1]) ** 2, bend**-0.5

@@ -75,21 +75,34 @@ class Likelihood:
         move, height = ascend(log_joint, np.zeros(self.samples), steps, tolerance)
         return Mode(waveform(move), height)
 
-    def climb_periodic(self, basis: Harmonics, start: Array, steps: int) -> Mode:
-        """The likeliest exactly periodic waveform.
+    def climb_periodic(self, basis: Harmonics, start: Array, steps: int) -> tuple[Mode, float]:
+        """The likeliest exactly periodic waveform near `start`, and the factor by which f0 moved.
 
         Above the limit of phase locking, this ties the unknown phases of all periods together.
         """
-        cycles = np.repeat(np.arange(1, basis.count + 1) * basis.step / (2 * np.pi), 2)
-        scale = np.sqrt(2 / self.samples / (1 / self.error_spectrum(start, cycles) + 0.1))
+        ranks, time = np.arange(1, basis.count + 1), np.arange(self.samples) - self.samples / 2
+        error = self.error_spectrum(start, ranks * basis.step / (2 * np.pi))
+        scale = np.sqrt(2 / self.samples / (1 / error + 0.1))
+        first = 2 / self.samples * basis.transposed(start).view(complex) / scale
+        step_scale = 3 / (np.linalg.norm(ranks * first) * time.std() + 1e-9)
 
-        def log_likelihood(weights: Array) -> tuple[float, Array]:
-            value, gradient = self.roughly(basis.times(scale * weights))
-            return value, scale * basis.transposed(gradient)
+        def unpack(point: Array) -> tuple[Harmonics, Array, Array]:
+            """The step moves about the window's middle, where the phases stay as they are."""
+            shift = step_scale * point[-1]
+            turn = scale * np.exp(0.5j * self.samples * ranks * shift)
+            moved = Harmonics(self.samples, basis.step + shift, basis.count)
+            return moved, turn, turn * np.ascontiguousarray(point[:-1]).view(complex)
 
-        first = 2 / self.samples * basis.transposed(start) / scale
-        weights, height = ascend(log_likelihood, first, steps, tolerance=1.0)
-        return Mode(basis.times(scale * weights), height)
+        def log_likelihood(point: Array) -> tuple[float, Array]:
+            moved, turn, weights = unpack(point)
+            value, gradient = self.roughly(moved.times(weights.view(float)))
+            by_weight = (turn.conj() * moved.transposed(gradient).view(complex)).view(float)
+            by_step = (gradient * time) @ moved.times((-1j * ranks * weights).view(float))
+            return value, np.append(by_weight, step_scale * by_step)
+
+        point, height = ascend(log_likelihood, np.append(first.view(float), 0), steps, tolerance=1.0)
+        moved, _, weights = unpack(point)
+        return Mode(moved.times(weights.view(float)), height), moved.step / basis.step
 
     def roughly(self, waveform: Array) -> tuple[float, Array]:
         """log P(A|x) and its gradient in single precision, which is enough for searching."""

@@ -114,7 +114,7 @@ def integrate(
     """
     progress("integrating over periods", 0, 1)
     peaks = landscape.peaks(least=4, most=10, floor=floor)
-    hills = spread(lambda peak: _survey(landscape, peak, peaks[0].log_mass), peaks)
+    hills = _apart(spread(lambda peak: _survey(landscape, peak, peaks[0].log_mass), peaks))
     known: dict[int, float] = {}
     for _ in range(3):
         plain = _Plain(landscape, hills)
@@ -128,7 +128,7 @@ def integrate(
         peak = landscape.climb(landscape.visit(cell, landscape.grid.nodes[cell]))
         if any(hill.span[0] < peak.log_f0 < hill.span[1] for hill in hills):
             break
-        hills.append(_survey(landscape, peak, peak.log_mass))
+        hills = _apart([*hills, _survey(landscape, peak, peak.log_mass)])
     else:
         plain = _Plain(landscape, hills)
         plain.sample(flops, known, progress)
@@ -140,21 +140,26 @@ def integrate(
     return Posterior(hills, cells, error, _profile(landscape, hills, plain), nodes)
 
 
-def _basin(landscape: Landscape, peak: Peak) -> tuple[float, float]:
-    """The stretch over which the screen falls away from a peak."""
-    cells = sorted([peak.seed, landscape.grid.cell(peak.log_f0)])
-    rising = np.diff(landscape.screened) > 0
-    valleys = np.flatnonzero(~rising[:-1] & rising[1:]) + 1
-    first = np.max(valleys[valleys < cells[0]], initial=0)
-    last = np.min(valleys[valleys > cells[1]], initial=rising.size + 1)
-    return landscape.grid.edges[first], landscape.grid.edges[last]
+def _apart(hills: list[Hill]) -> list[Hill]:
+    """Where hills overlap, the higher keeps the ground."""
+    kept: list[Hill] = []
+    for hill in sorted(hills, key=lambda hill: -hill.peak.height):
+        top = hill.peak.log_f0
+        if not any(other.span[0] <= top <= other.span[1] for other in kept):
+            low = max([hill.span[0], *(other.span[1] for other in kept if other.span[1] < top)])
+            high = min([hill.span[1], *(other.span[0] for other in kept if other.span[0] > top)])
+            nodes = hill.nodes[:, (hill.nodes[0] >= low) & (hill.nodes[0] <= high)]
+            kept.append(Hill(hill.peak, hill.cells.within(low, high), (low, high), nodes))
+    return kept
 
 
 def _survey(landscape: Landscape, peak: Peak, best: float) -> Hill:
     """Walk down both sides of a peak that matters; take any other to be Gaussian."""
     low, high = landscape.grid.edges[[0, -1]]
     spacing = _STRIDE / landscape.grid.fineness
-    stride, basin, most = spacing * peak.sd, _basin(landscape, peak), round(50 / spacing)
+    stride, most = spacing * peak.sd, round(50 / spacing)
+
+    guessed = peak.log_mass < best - 6 or not peak.climbed
 
     def walk(sign: int) -> tuple[list[float], bool]:
         """The heights on one side, and whether they end in a valley."""
@@ -163,11 +168,11 @@ def _survey(landscape: Landscape, peak: Peak, best: float) -> Hill:
             at = peak.log_f0 + sign * len(heights) * stride
             if not low - stride / 2 < at < high + stride / 2:
                 break
-            if peak.log_mass < best - 6 or not peak.climbed:
+            if guessed:
                 heights.append(peak.height - 0.5 * (len(heights) * spacing) ** 2)
                 continue
             height = landscape.height(min(at, high), peak.wanted)
-            if height > heights[-1] and len(heights) > 1:
+            if height > heights[-1]:
                 return heights[1:], True
             heights.append(height)
         return heights[1:], len(heights) == most
@@ -181,9 +186,11 @@ def _survey(landscape: Landscape, peak: Peak, best: float) -> Hill:
     shape = np.interp(fine + 1 / 32, steps, heights + bowl * steps**2) - bowl * (fine + 1 / 32) ** 2
     shape += log_sum_exp(heights) + np.log(stride) - log_sum_exp(shape)
     edges = peak.log_f0 + stride * np.append(fine, fine[-1] + 1 / 16)
+    # A side that has fallen away takes the rest of its cell with it.
+    grid = landscape.grid
     span = (
-        edges[0] if left_open else min(edges[0], basin[0]),
-        edges[-1] if right_open else max(edges[-1], basin[1]),
+        edges[0] if left_open else grid.edges[grid.cell(edges[0])],
+        edges[-1] if right_open else grid.edges[grid.cell(edges[-1]) + 1],
     )
     cells = Cells(edges[:-1], edges[1:], shape).within(low, high)
     offsets, widths = spacing * steps, np.full(steps.size, spacing)
@@ -267,10 +274,8 @@ def _inclusion(weights: Array, count: float) -> Array:
 
 
 def _profile(landscape: Landscape, hills: list[Hill], plain: _Plain) -> xr.DataArray:
-    nodes, heights = landscape.grid.nodes, plain.heights.copy()
-    for hill in hills:
-        under = (nodes > hill.span[0]) & (nodes < hill.span[1])
-        heights[under] = np.minimum(landscape.screened[under], hill.peak.height)
+    nodes, top = landscape.grid.nodes, max(hill.peak.height for hill in hills)
+    heights = np.where(plain.exact, plain.heights, np.minimum(landscape.screened, top - 1))
     log_f0 = np.array([*nodes, *(hill.peak.log_f0 for hill in hills)])
     values = np.array([*heights, *(hill.peak.height for hill in hills)])
     exact = np.array([*plain.exact, *[True] * len(hills)])

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import fft
 
 from ..models.arrays import Array, kernel
-from .screen import Grid, local_maxima, spectrum_axis
+from .screen import Grid, interpolate, local_maxima, spectrum_axis
 
 _BANDS = 16
 _LEAST_GAIN = 8.0
@@ -33,12 +33,6 @@ def propose(waveform: Array, grid: Grid, floor: float) -> list[tuple[float, floa
 
 
 @kernel
-def _at(values: Array, position: float) -> float:
-    below = min(int(position), values.size - 2)
-    return values[below] + (position - below) * (values[below + 1] - values[below])
-
-
-@kernel
 def _gains(
     energy: Array, captured: Array, edges: Array, spacings: Array, bin_width: float, floor: float
 ) -> Array:
@@ -54,9 +48,9 @@ def _gains(
                 high = min(nearest + clearance, edges[-1])
             count, harmonic = 0, 0.0
             while rank * spacing < high:
-                harmonic += _at(captured, rank * spacing)
+                harmonic += interpolate(captured, rank * spacing)
                 count, rank = count + 1, rank + 1
-            bins, total = (high - low) / bin_width, _at(energy, high) - _at(energy, low)
+            bins, total = (high - low) / bin_width, interpolate(energy, high) - interpolate(energy, low)
             low = max(low, high)
             if count == 0 or bins < 1.1 * _LOBE * count:
                 continue

@@ -16,7 +16,7 @@ from ..models.source import harmonic_gains
 from ..models.spec import Spec
 from .gaussian import Expansion, Marginal
 
-_PADDING = 16
+_PADDING = 12
 _BLOCKS_PER_OCTAVE = 6
 
 
@@ -81,13 +81,19 @@ class Periodogram:
 
 
 @kernel
+def interpolate(values: Array, position: float) -> float:
+    """Cubic interpolation between samples, since peaks are located by their curvature."""
+    i = min(max(int(position), 1), values.size - 3)
+    a, b, c, d, t = values[i - 1], values[i], values[i + 1], values[i + 2], position - i
+    return b + t * (c - a / 3 - b / 2 - d / 6 + t * ((a + c) / 2 - b + t * ((d - a) / 6 + (b - c) / 2)))
+
+
+@kernel
 def _comb(values: Array, spacings: Array, teeth: int) -> Array:
     out = np.zeros((spacings.size, teeth))
     for i in range(spacings.size):
-        for k in range(min(teeth, int((values.size - 2) / spacings[i]))):
-            position = (k + 1) * spacings[i]
-            below = int(position)
-            out[i, k] = values[below] + (position - below) * (values[below + 1] - values[below])
+        for k in range(min(teeth, int((values.size - 1) / spacings[i]))):
+            out[i, k] = interpolate(values, (k + 1) * spacings[i])
     return out
 
 
@@ -148,13 +154,20 @@ def envelope_rate(channels: Array, rate_hz: float, low_hz: float) -> float | Non
     """The rate at which (time, channel) responses repeat, if they do so more than noise would."""
     samples = len(channels)
     size = fft.next_fast_len(2 * samples, real=True)
-    power = np.sum(np.abs(fft.rfft(channels - channels.mean(axis=0), size, axis=0)) ** 2, axis=1)
+    powers = np.abs(fft.rfft(channels - channels.mean(axis=0), size, axis=0)) ** 2
+    power = powers.sum(axis=1)
     correlation = fft.irfft(power)[: int(rate_hz / low_hz) + 1]
     inner = correlation[1:-1]
     lags = 1 + np.flatnonzero((inner > correlation[:-2]) & (inner > correlation[2:]))
-    lags = lags[correlation[lags] > 6.5 / np.sqrt(samples) * abs(correlation[1])]
+    # What chance would give, for this smooth spectrum and this many independent channels.
+    starts = np.arange(0, power.size, max(int(600 * size / rate_hz), 1))
+    bands = np.add.reduceat(powers, starts)
+    overlapping = np.minimum(3 * np.sum(bands**2, axis=1), bands.sum(axis=1) ** 2)
+    chance = 2 * np.sqrt(np.sum(overlapping / np.diff([*starts, power.size]))) / size
     # A peak counts by how far it rises from the trough before it, so that ripples on a slope do not.
     rise = correlation[lags] - np.minimum.accumulate(correlation)[lags]
+    clear = np.minimum(correlation[lags], rise) > 4.5 * chance
+    lags, rise = lags[clear], rise[clear]
     if lags.size == 0:
         return None
     lag = lags[np.argmax(rise >= 0.8 * rise.max())]

@@ -5,6 +5,8 @@ no pitch, screen every period, refit under the leaders, and repeat. The periods 
 ask about play no part, so the evidence for one does not depend on the others.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..models.arrays import Array
@@ -12,7 +14,6 @@ from ..models.background import Colours
 from ..models.gaussians import GaussianMixture
 from ..models.hearing import label
 from ..models.mixture import Component, Mixture
-from ..models.noise import Noise
 from ..models.source import harmonic_gains
 from ..models.spec import MAX_PERIOD_SAMPLES, POWER, Spec
 from .anchor import Anchor
@@ -52,9 +53,9 @@ class Search:
             return [Anchor(self.mixture, self.likelihood, silence, None)]
         self.progress("finding the waveform", 0, _ROUNDS + 1)
         # Silence is a saddle point above the limit of phase locking, so start beside it.
-        start = np.random.default_rng(0).standard_normal(self.samples)
+        start = 1e-3 * np.random.default_rng(0).standard_normal(self.samples)
         anchors = [self.settle(None, start)]
-        tried: list[Component] = []
+        tried: list[float] = []
         peaks: list[Peak] = []
         for done in range(1, _ROUNDS + 2):
             self.progress("finding the waveform", done, _ROUNDS + 1)
@@ -65,7 +66,8 @@ class Search:
                 peaks = landscape.peaks(least=2, most=3, floor=alone + 3)
                 # A background of its own is worth a good share of a period's lead over no pitch.
                 own = 0.15 * (peaks[0].log_mass - alone) if self.mixture.colours else 0
-                floor = max(peaks[0].log_mass - max(CONTENTION, own), alone)
+                # Refitting a period that has barely a lead would only let it bend noise its way.
+                floor = max(peaks[0].log_mass - max(CONTENTION, own), alone + 8)
                 seeds = [
                     (peak, peak.log_mass > alone + CONTENTION)
                     for peak in peaks[:2]
@@ -75,13 +77,16 @@ class Search:
             for peak, convincing in seeds:
                 index, component = peak.leader
                 if not self._among(component, tried):
-                    tried.append(component)
+                    tried.append(component.f0_hz)
                     jobs.append((anchors[index], component, convincing))
             if not jobs or done > _ROUNDS:
                 break
             anchors += spread(lambda job: self.refit(*job), jobs)
+            if anchors[0].f0_hz is None and self._is_superseded(anchors[0], anchors[1:]):
+                del anchors[0]
+            tried += [anchor.f0_hz for anchor in anchors if anchor.f0_hz]
             peaks = []
-        peaks = peaks or [landscape.visit_at(component.f0_hz) for component in tried]
+        peaks = peaks or [landscape.visit_at(a.f0_hz) for a in anchors if a.f0_hz]
         return self._useful(anchors, peaks)
 
     def _first_seeds(self, landscape: Landscape) -> list[tuple[Peak, bool]]:
@@ -104,10 +109,18 @@ class Search:
         seen = Likelihood(label(waveform, earless), earless)
         return Landscape([Anchor(self.mixture, seen, waveform, colour)], grid, rough=True)
 
-    def _among(self, component: Component, tried: list[Component]) -> bool:
+    def _is_superseded(self, first: Anchor, refits: list[Anchor]) -> bool:
+        """Whether a refit has stayed in the first anchor's basin, with the same background.
+
+        The refit is then the better guide to every period, even where the first gives higher values.
+        """
+        gaps = [abs(refit.base.max() - first.base.max()) for refit in refits]
+        return first.colour is None and min(gaps) < CONTENTION / 2
+
+    def _among(self, component: Component, tried: list[float]) -> bool:
         """Whether its period is on the same peak as one already tried."""
         lobe = max(2 * self.grid.step, 0.05 * self._bin_hz / component.f0_hz)
-        return any(abs(np.log(component.f0_hz / other.f0_hz)) < lobe for other in tried)
+        return any(abs(np.log(component.f0_hz / other)) < lobe for other in tried)
 
     def _useful(self, anchors: list[Anchor], peaks: list[Peak]) -> list[Anchor]:
         """Drop anchors that add under a nat to "no pitch" and to every peak, as each costs time."""
@@ -131,11 +144,7 @@ class Search:
         """Find the mode of waveform and colour under one component, or under no pitch."""
         colour = None
         if regrow and component is not None and self._is_ambiguous(start):
-            rough = GaussianMixture.of_noise(Noise.white(POWER, self.samples))
-            starts = [start, self._periodic_start(component.f0_hz, start)]
-            prior = rough if self.mixture.colours else self.prior(component, None)
-            modes = spread(lambda x: self.likelihood.climb(prior, x, steps=20), starts)
-            start = max(modes, key=lambda mode: mode.height).waveform
+            component, start = self._regrow(component, start)
         if self.mixture.colours:
             component, start, colour = self._fit_colour(self.mixture.colours, component, start)
         prior = self.prior(component, colour)
@@ -216,21 +225,32 @@ class Search:
         ear = self.likelihood.ear
         if ear is None or not self._is_ambiguous(waveform):
             return None
-        unlocked = np.array(ear.gammatone.centre_hz) > ear.low_pass.cutoff_hz
+        unlocked = np.array(ear.gammatone.centre_hz) > 1.4 * ear.low_pass.cutoff_hz
+        if not unlocked.any():
+            return None
         envelopes = self.likelihood.response[:, unlocked]
         rate_hz = envelope_rate(envelopes, self.spec.sound.sample_rate_hz, self.grid.low_hz)
         return rate_hz and float(np.clip(rate_hz, self.grid.low_hz, self.grid.high_hz))
 
-    def _periodic_start(self, f0_hz: float, waveform: Array) -> Array:
-        """The best exactly periodic waveform, grown from a few short stretches of `waveform`."""
-        rate_hz = self.spec.sound.sample_rate_hz
+    def _regrow(self, component: Component, waveform: Array) -> tuple[Component, Array]:
+        """Grow periodic waveforms from short stretches of `waveform`, and keep one if it is better."""
+        f0_hz, rate_hz = component.f0_hz, self.spec.sound.sample_rate_hz
         basis = self.mixture.source(f0_hz).basis(2 * max(int(self.spec.highest_f0_hz / f0_hz), 1))
         reach = min(1.5 * rate_hz / f0_hz, self.samples / 2)
 
-        def grow(centre: float) -> Mode:
+        def grow(centre: float) -> tuple[Mode, float]:
             window = np.maximum(1 - np.abs(np.arange(self.samples) - centre) / reach, 0)
             start = basis.times(basis.transposed(window * waveform)) * 2 / window.sum()
-            return self.likelihood.climb_periodic(basis, start, steps=25)
+            return self.likelihood.climb_periodic(basis, start, steps=40)
+
+        def relax(option: tuple[Component, Array]) -> Mode:
+            white = self.mixture.colours is None
+            prior = self.prior(option[0] if white else None, None)
+            return self.likelihood.climb(prior, option[1], steps=20)
 
         grown = spread(grow, self.samples * np.array([0.3, 0.6]))
-        return max(grown, key=lambda mode: mode.height).waveform
+        best, factor = max(grown, key=lambda found: found[0].height)
+        moved_hz = float(np.clip(f0_hz * factor, self.grid.low_hz, self.grid.high_hz))
+        options = [(component, waveform), (replace(component, f0_hz=moved_hz), best.waveform)]
+        old, new = spread(relax, options)
+        return (options[1][0], new.waveform) if new.height > old.height else (component, old.waveform)

@@ -40,8 +40,8 @@ class Colours:
 
     @cached_property
     def frequency_hz(self) -> Array:
-        """Where spectra are evaluated: every 4 Hz or so, up to the Nyquist frequency."""
-        return fft.rfftfreq(2 * fft.next_fast_len(self.rate_hz // 8), 1 / self.rate_hz)
+        """Where spectra are evaluated: every 8 Hz or so, up to the Nyquist frequency."""
+        return fft.rfftfreq(2 * fft.next_fast_len(self.rate_hz // 16), 1 / self.rate_hz)
 
     @cached_property
     def weights(self) -> Array:
@@ -89,7 +89,7 @@ class Colours:
         """(edge, frequency): the log of a logistic step up at one edge and down at the other."""
         edges_hz = _CORNER_HZ * pt.sinh(self._span * (_EDGE_MEANS[:, None] + _EDGE_SD * edges))
         beyond = np.array([[1], [-1]]) * (edges_hz - self.frequency_hz) / _EDGE_WIDTH_HZ
-        return -pt.maximum(beyond, 0) - pt.log1p(pt.exp(-pt.abs(beyond)))
+        return -0.5 * (beyond + pt.abs(beyond)) - pt.log1p(pt.exp(-pt.abs(beyond)))
 
     def spectrum(self, log_power: Tensor, colour: Tensor) -> Tensor:
         """The power spectrum, as a PyTensor expression."""
@@ -105,18 +105,12 @@ class Colours:
         values = pt.dvector()
         return compile_graph([values], self.spectrum(values[0], values[1:]))
 
-    @cached_property
-    def _edge_slopes(self) -> Callable[[Array], Array]:
-        edges = pt.dmatrix()
-        return compile_graph([edges], pt.grad(self._log_passband(edges).sum(), edges))
-
     def slopes(self, values: Array, spectrum: Array) -> Array:
         """(value, frequency): the derivatives of `compiled_spectrum`, given what it returned."""
-        varying = spectrum - self.floor
-        edges = self._edge_slopes(np.repeat(values[1:3, None], spectrum.size, axis=1))
-        shape = np.concatenate([edges, self.basis.T])
-        mean = shape @ (self.weights * varying) / (self.weights @ varying + 1e-300)
-        return np.vstack([varying, (shape - mean[:, None]) * varying])
+        varying, nudges = spectrum - self.floor, 1e-8 * np.eye(values.size)[1:3]
+        edges = [(self.compiled_spectrum(values + nudge) - spectrum) / 1e-8 for nudge in nudges]
+        mean = (self.weights * varying) @ self.basis / (self.weights @ varying + 1e-300)
+        return np.vstack([varying, *edges, (self.basis - mean).T * varying])
 
     def noise(self, values: Array, samples: int) -> Noise:
         """The noise with this log power and colour."""

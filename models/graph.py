@@ -120,7 +120,7 @@ def _generative_waveform(mixture: Mixture, name: str, observed: Array | None) ->
     ranks = np.arange(1.0, np.ceil(rate_hz / 2 / spec.period.min_hz))
     gains = harmonic_gain(ranks, f0_hz, pt.as_tensor(prior.centroid_scale)[scale], rate_hz)
     time_s = np.arange(1 - taps, samples) / rate_hz - onset_s
-    train = pt.dot(pt.cos(2 * np.pi * f0_hz * pt.outer(time_s, ranks)), gains)  # (3.1, 5.1)
+    train = pt.dot(pt.cos(2 * np.pi * f0_hz * time_s[:, None] * ranks), gains)  # (3.1, 5.1)
     mean_square = convolve1d(train**2, variances, mode="valid").mean()
     gain = pt.sqrt(pt.as_tensor(mixture.powers)[snr] / mean_square)
     periodic = pm.Deterministic(

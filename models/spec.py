@@ -82,7 +82,7 @@ class Background(Section):
     terms: Annotated[int, Field(ge=1, le=64, strict=True)] = 16
     colour_sd_db: Positive = 20.0
     level_sd_db: Positive = 5.0
-    floor_db: Annotated[float, Field(ge=-60, le=0, strict=True)] = -25.0
+    floor_db: Annotated[float, Field(ge=-60, le=0, strict=True)] = -10.0
 
 
 class Ear(Section):

@@ -1,0 +1,26 @@
+import matplotlib
+import pytest
+from hypothesis import settings
+
+from bayespitch.models import load_spec
+
+matplotlib.use("agg")
+settings.register_profile("quick", max_examples=15, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def small():
+    """A coupled model that the dense solver can afford: 8 kHz, 16 channels, 4 components."""
+    return load_spec("coupled").edit(
+        sound={"sample_rate_hz": 8000},
+        period={"min_hz": 100.0, "max_hz": 1000.0},
+        impulse_response={"decay_periods": [0.2, 1.0], "onsets": 2},
+        ear={"channels": 16},
+    )
+
+
+@pytest.fixture(scope="session")
+def earless():
+    """The default model with no ear, which is quick at full size."""
+    return load_spec("natural").edit(ear={"kind": "none"})
