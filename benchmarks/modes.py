@@ -32,7 +32,11 @@ def sounds(rng):
         yield "above 4 kHz", f0, harmonic_complex(f0, range(high, high + 6), DURATION_S)
         yield "modulated noise", f0, modulated_noise(f0, DURATION_S, seed=rng)
         ranks = range(high, high + 9)
-        yield "above 4 kHz, random phase", f0, harmonic_complex(f0, ranks, DURATION_S, phase="random", seed=rng)
+        yield (
+            "above 4 kHz, random phase",
+            f0,
+            harmonic_complex(f0, ranks, DURATION_S, phase="random", seed=rng),
+        )
         yield "in noise at 0 dB", f0, low + noise(DURATION_S, seed=rng)
 
 

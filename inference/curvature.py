@@ -188,7 +188,7 @@ def _spectral_tables(ear: Periphery) -> tuple[Array, Array, Array]:
     frequency_hz = np.geomspace(100, rate_hz / 2 + 100, 400) - 100
     lags = np.arange(ear.low_pass.taps.size)
     cosines = np.cos(2 * np.pi * np.outer(frequency_hz / rate_hz, lags)) * np.where(lags, 2, 1)
-    power = ear.gammatone.magnitude(frequency_hz) ** 2
+    power = np.abs(ear.gammatone.transfer(frequency_hz)) ** 2
     return frequency_hz / rate_hz, power, cosines * _overlaps(ear)[-1]
 
 

@@ -23,6 +23,7 @@ class Mode:
 
     waveform: Array
     height: float
+    gradients: int = 0
 
 
 class Likelihood:
@@ -72,8 +73,8 @@ class Likelihood:
             log_prior, restoring = prior.log_density(x)
             return value + log_prior, scale * fft.dct(gradient + restoring, norm="ortho")
 
-        move, height = ascend(log_joint, np.zeros(self.samples), steps, tolerance)
-        return Mode(waveform(move), height)
+        move, height, gradients = ascend(log_joint, np.zeros(self.samples), steps, tolerance)
+        return Mode(waveform(move), height, gradients)
 
     def climb_periodic(self, basis: Harmonics, start: Array, steps: int) -> tuple[Mode, float]:
         """The likeliest exactly periodic waveform near `start`, and the factor by which f0 moved.
@@ -100,7 +101,9 @@ class Likelihood:
             by_step = (gradient * time) @ moved.times((-1j * ranks * weights).view(float))
             return value, np.append(by_weight, step_scale * by_step)
 
-        point, height = ascend(log_likelihood, np.append(first.view(float), 0), steps, tolerance=1.0)
+        point, height, _ = ascend(
+            log_likelihood, np.append(first.view(float), 0), steps, tolerance=1.0
+        )
         moved, _, weights = unpack(point)
         return Mode(moved.times(weights.view(float)), height), moved.step / basis.step
 
@@ -112,7 +115,7 @@ class Likelihood:
 
 def ascend(
     objective: Callable[[Array], tuple[float, Array]], start: Array, steps: int, tolerance: float
-) -> tuple[Array, float]:
+) -> tuple[Array, float, int]:
     """Maximise by L-BFGS, until five steps together gain less than `tolerance` nats."""
     heights: list[float] = []
 
@@ -129,4 +132,4 @@ def ascend(
     found = optimize.minimize(
         negated, start, jac=True, method="L-BFGS-B", callback=watch, options=options
     )
-    return found.x, -float(found.fun)
+    return found.x, -float(found.fun), found.nfev

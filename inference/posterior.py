@@ -157,6 +157,8 @@ def _survey(landscape: Landscape, peak: Peak, best: float) -> Hill:
     """Walk down both sides of a peak that matters; take any other to be Gaussian."""
     low, high = landscape.grid.edges[[0, -1]]
     spacing = _STRIDE / landscape.grid.fineness
+    if landscape.is_cheap(peak.seed):  # broad peaks are the ones that are far from Gaussian
+        spacing = float(np.clip(landscape.grid.step / peak.sd, spacing / 4, spacing))
     stride, most = spacing * peak.sd, round(50 / spacing)
 
     guessed = peak.log_mass < best - 6 or not peak.climbed

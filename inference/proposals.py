@@ -50,7 +50,10 @@ def _gains(
             while rank * spacing < high:
                 harmonic += interpolate(captured, rank * spacing)
                 count, rank = count + 1, rank + 1
-            bins, total = (high - low) / bin_width, interpolate(energy, high) - interpolate(energy, low)
+            bins, total = (
+                (high - low) / bin_width,
+                interpolate(energy, high) - interpolate(energy, low),
+            )
             low = max(low, high)
             if count == 0 or bins < 1.1 * _LOBE * count:
                 continue

@@ -85,7 +85,9 @@ def interpolate(values: Array, position: float) -> float:
     """Cubic interpolation between samples, since peaks are located by their curvature."""
     i = min(max(int(position), 1), values.size - 3)
     a, b, c, d, t = values[i - 1], values[i], values[i + 1], values[i + 2], position - i
-    return b + t * (c - a / 3 - b / 2 - d / 6 + t * ((a + c) / 2 - b + t * ((d - a) / 6 + (b - c) / 2)))
+    return b + t * (
+        c - a / 3 - b / 2 - d / 6 + t * ((a + c) / 2 - b + t * ((d - a) / 6 + (b - c) / 2))
+    )
 
 
 @kernel
@@ -171,6 +173,10 @@ def envelope_rate(channels: Array, rate_hz: float, low_hz: float) -> float | Non
     if lags.size == 0:
         return None
     lag = lags[np.argmax(rise >= 0.8 * rise.max())]
-    fine = np.abs(fft.rfft(np.fft.fftshift(fft.irfft(power)), 8 * size))
+    # Tapering keeps the onset, and the harmonics' leakage, from biasing the rate.
+    taper = np.hanning(samples)[:, None]
+    tapered = taper * (channels - np.average(channels, axis=0, weights=taper[:, 0]))
+    lagged = fft.irfft(np.sum(np.abs(fft.rfft(tapered, size, axis=0)) ** 2, axis=1))
+    fine = np.abs(fft.rfft(fft.fftshift(lagged), 8 * size))
     cycles = np.geomspace(0.97 / (lag + 0.5), 1.03 / (lag - 0.5), 600)
     return float(rate_hz * cycles[_comb(fine, cycles * 8 * size, 8).sum(axis=1).argmax()])

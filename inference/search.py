@@ -21,6 +21,7 @@ from .colour import ColourFit, refit_colour
 from .landscape import CONTENTION, Landscape, Peak
 from .likelihood import Likelihood, Mode
 from .proposals import propose
+from .retrieval import retrieve_period, retrieve_phases
 from .screen import Grid, envelope_rate
 from .threads import Progress, spread
 
@@ -52,9 +53,7 @@ class Search:
         if self.likelihood.is_gaussian and self.mixture.colours is None:
             return [Anchor(self.mixture, self.likelihood, silence, None)]
         self.progress("finding the waveform", 0, _ROUNDS + 1)
-        # Silence is a saddle point above the limit of phase locking, so start beside it.
-        start = 1e-3 * np.random.default_rng(0).standard_normal(self.samples)
-        anchors = [self.settle(None, start)]
+        anchors = [self.settle(None, self._first_start())]
         tried: list[float] = []
         peaks: list[Peak] = []
         for done in range(1, _ROUNDS + 2):
@@ -88,6 +87,23 @@ class Search:
             peaks = []
         peaks = peaks or [landscape.visit_at(a.f0_hz) for a in anchors if a.f0_hz]
         return self._useful(anchors, peaks)
+
+    def _first_start(self) -> Array:
+        """A waveform in a good basin, found with no thought of pitch."""
+        # Silence is a saddle point above the limit of phase locking, so start beside it.
+        start = 1e-3 * np.random.default_rng(0).standard_normal(self.samples)
+        ear, prior = self.likelihood.ear, self.prior(None, None)
+        mode = self.likelihood.climb(prior, start, steps=12)
+        if ear is None or not self._is_ambiguous(mode.waveform):
+            return mode.waveform
+
+        def improve(retrieve: bool) -> Mode:
+            if not retrieve:
+                return self.likelihood.climb(prior, mode.waveform, steps=40)
+            retrieved = retrieve_phases(ear, self.likelihood.response, mode.waveform)
+            return self.likelihood.climb(prior, retrieved, steps=20)
+
+        return max(spread(improve, [True, False]), key=lambda found: found.height).waveform
 
     def _first_seeds(self, landscape: Landscape) -> list[tuple[Peak, bool]]:
         """Periods that the fit with no pitch may hide, each with whether it is convincing.
@@ -148,8 +164,6 @@ class Search:
         if self.mixture.colours:
             component, start, colour = self._fit_colour(self.mixture.colours, component, start)
         prior = self.prior(component, colour)
-        # A second leg has a preconditioner made near the mode.
-        start = self.likelihood.climb(prior, start, steps=12).waveform
         waveform = self.likelihood.climb(prior, start).waveform
         f0_hz = component and component.f0_hz
         anchor = Anchor(self.mixture, self.likelihood, waveform, colour, f0_hz)
@@ -213,7 +227,11 @@ class Search:
     def _is_ambiguous(self, waveform: Array) -> bool:
         """Whether much of the sound lies where the nerve keeps only its envelope."""
         ear = self.likelihood.ear
-        if ear is None or self.likelihood.is_gaussian:
+        if (
+            ear is None
+            or self.likelihood.is_gaussian
+            or ear.gammatone.centre_hz[-1] < ear.low_pass.cutoff_hz
+        ):
             return False
         power = np.abs(np.fft.rfft(waveform)) ** 2
         unlocked = (
@@ -233,24 +251,21 @@ class Search:
         return rate_hz and float(np.clip(rate_hz, self.grid.low_hz, self.grid.high_hz))
 
     def _regrow(self, component: Component, waveform: Array) -> tuple[Component, Array]:
-        """Grow periodic waveforms from short stretches of `waveform`, and keep one if it is better."""
-        f0_hz, rate_hz = component.f0_hz, self.spec.sound.sample_rate_hz
+        """Fit an exactly periodic waveform to the envelopes, and keep it if it leads higher."""
+        f0_hz = component.f0_hz
         basis = self.mixture.source(f0_hz).basis(2 * max(int(self.spec.highest_f0_hz / f0_hz), 1))
-        reach = min(1.5 * rate_hz / f0_hz, self.samples / 2)
-
-        def grow(centre: float) -> tuple[Mode, float]:
-            window = np.maximum(1 - np.abs(np.arange(self.samples) - centre) / reach, 0)
-            start = basis.times(basis.transposed(window * waveform)) * 2 / window.sum()
-            return self.likelihood.climb_periodic(basis, start, steps=40)
+        assert self.likelihood.ear is not None
+        periodic = retrieve_period(self.likelihood.ear, self.likelihood.response, waveform, basis)
 
         def relax(option: tuple[Component, Array]) -> Mode:
             white = self.mixture.colours is None
             prior = self.prior(option[0] if white else None, None)
             return self.likelihood.climb(prior, option[1], steps=20)
 
-        grown = spread(grow, self.samples * np.array([0.3, 0.6]))
-        best, factor = max(grown, key=lambda found: found[0].height)
+        best, factor = self.likelihood.climb_periodic(basis, periodic, steps=30)
         moved_hz = float(np.clip(f0_hz * factor, self.grid.low_hz, self.grid.high_hz))
         options = [(component, waveform), (replace(component, f0_hz=moved_hz), best.waveform)]
         old, new = spread(relax, options)
-        return (options[1][0], new.waveform) if new.height > old.height else (component, old.waveform)
+        return (
+            (options[1][0], new.waveform) if new.height > old.height else (component, old.waveform)
+        )

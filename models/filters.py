@@ -38,16 +38,21 @@ class Gammatone:
     @cached_property
     def coefficients(self) -> Array:
         """Rows Re p, Im p and gain, as the kernels take them."""
-        gain = self.peak_gain / self._unscaled(np.array(self.centre_hz))
+        gain = self.peak_gain / np.abs(self._unscaled(np.array(self.centre_hz)))
         return np.array([self.poles.real, self.poles.imag, gain])
 
     def _unscaled(self, frequency_hz: Array) -> Array:
         delay = np.exp(-2j * np.pi * frequency_hz / self.rate_hz)
         w = np.array([self.poles * delay, self.poles.conj() * delay])
-        return np.abs(np.mean(w * (1 + 4 * w + w * w) / np.square(np.square(1 - w)), axis=0))
+        return np.mean(w * (1 + 4 * w + w * w) / np.square(np.square(1 - w)), axis=0)
 
-    def magnitude(self, frequency_hz: Array) -> Array:
-        """Gain at each (frequency, channel)."""
+    def part(self, channels: slice) -> "Gammatone":
+        """Some of the channels."""
+        kept = (self.centre_hz[channels], self.bandwidth_hz[channels], self.peak_gain[channels])
+        return Gammatone(*kept, self.rate_hz)
+
+    def transfer(self, frequency_hz: Array) -> Array:
+        """Complex gain at each (frequency, channel)."""
         return self.coefficients[2] * self._unscaled(frequency_hz[:, None])
 
     def forward(self, waveform: Array) -> Array:

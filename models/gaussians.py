@@ -43,6 +43,12 @@ class Family:
         shares = np.exp(values - values.max())
         return values, self.noise.solve(self.basis.times(shares @ weights / shares.sum())) - solved
 
+    def precision(self, member: int) -> Array:
+        """One component's inverse covariance, as a dense matrix."""
+        lower, weighted = np.zeros((self.noise.samples,) * 2), self.basis.weighted(self.noise)
+        self.noise.add_precision(lower, 0, 0)
+        return lower + np.tril(lower, -1).T - weighted @ self._woodbury[0][member] @ weighted.T
+
     def draw(self, member: int, rng: np.random.Generator) -> Array:
         """A waveform from one component."""
         variances, axes = np.linalg.eigh(self.covariances[member])

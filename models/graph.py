@@ -11,7 +11,7 @@ from pytensor.compile.mode import Mode
 from pytensor.tensor.fft import irfft
 from pytensor.tensor.signal import convolve1d
 
-from .arrays import Array, log_sum_exp
+from .arrays import Array
 from .ear import Periphery, periphery
 from .hearing import Seed, check_length, checked, coordinates
 from .mixture import Mixture
@@ -145,13 +145,7 @@ def _mixture_waveform(
     mixture: Mixture, f0_hz: float, colour: Array | None, name: str, observed: Array | None
 ) -> Tensor:
     """x given Ω (3.17)."""
-    log_weights = mixture.log_weights
-    if mixture.colours is not None:
-        if colour is None:
-            raise ValueError("the fixed-period view of a coloured background needs its `colour`")
-        # The background's power says something of the SNR.
-        log_weights = log_weights + mixture.log_level_densities(colour[0])[:, None, None]
-    prior = mixture.at(f0_hz, log_weights - log_sum_exp(log_weights), colour)
+    prior = mixture.at(f0_hz, colour)
 
     def draw(template: Array, rng: np.random.Generator, size: tuple[int, ...] | None) -> Array:
         return _each(lambda _: prior.draw(rng), template, size)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .arrays import Array
+from .arrays import Array, log_sum_exp
 from .background import colours, noise_power
 from .gaussians import Family, GaussianMixture
 from .harmonics import Harmonics
@@ -58,19 +58,24 @@ class Mixture:
             return Noise.white(power, self.samples)
         return self.colours.noise(colour, self.samples)
 
-    def log_level_densities(self, log_power: float) -> Array:
-        """Under each SNR, the log density of a coloured background's log power, up to a constant."""
-        assert self.colours is not None
-        return -0.5 * ((log_power - np.log(self.noise_powers)) / self.colours.level_sd) ** 2
-
     def gaussian(self, component: Component, colour: Array | None = None) -> GaussianMixture:
         """The prior over waveforms given one component."""
         basis, covariance = self.periodic_part(component)
         noise = self.noise(self.noise_powers[component.snr], colour)
         return GaussianMixture([Family(noise, basis, covariance[None], np.zeros(1))])
 
-    def at(self, f0_hz: float, log_weights: Array, colour: Array | None = None) -> GaussianMixture:
-        """The prior over waveforms given the period, from the components with finite weights."""
+    def at(self, f0_hz: float, colour: Array | None = None) -> GaussianMixture:
+        """The prior over waveforms given the period, and the background if that is coloured."""
+        log_weights = self.log_weights
+        if self.colours is not None:
+            if colour is None:
+                raise ValueError(
+                    "the fixed-period view of a coloured background needs its `colour`"
+                )
+            # The background's power says something of the SNR.
+            surprise = 0.5 * ((colour[0] - np.log(self.noise_powers)) / self.colours.level_sd) ** 2
+            log_weights = log_weights - surprise[:, None, None]
+            log_weights -= log_sum_exp(log_weights)
         source, families = self.source(f0_hz), []
         for snr, scale in np.argwhere(np.isfinite(log_weights).any(axis=2)):
             shapes = np.flatnonzero(np.isfinite(log_weights[snr, scale]))

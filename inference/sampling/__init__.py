@@ -1,0 +1,1 @@
+"""The evidence by Monte Carlo: annealed importance sampling and SMC, with diagnostics."""

@@ -1,0 +1,150 @@
+"""One integral over the waveform, and the starts from which it can be annealed."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg
+
+from ...models.arrays import Array, log_sum_exp
+from ...models.graph import build_model
+from ...models.hearing import label
+from ...models.mixture import Component
+from ..anchor import Anchor
+from ..curvature import curvature
+from ..landscape import best_total
+from ..laplace import Laplace
+from .hopping import Modes, hop
+from .path import Frame, Start, Target
+
+MAX_SAMPLES = 6400
+"""The longest window for the samplers, whose metric is a dense matrix."""
+
+_MIXTURE_BYTES = 8e6
+
+
+def check_size(samples: int) -> None:
+    """Refuse a window that the samplers cannot take."""
+    if samples > MAX_SAMPLES:
+        raise ValueError(
+            f"the samplers' limit is {MAX_SAMPLES} samples, and the window has {samples}"
+        )
+
+
+class Problem:
+    """∫ P(A|x)·P(x|Ω) dx at one period.
+
+    A coloured background is held at Laplace's fit, and `offset` is Laplace's weight for that fit: the
+    samplers then integrate the waveform, and not the colour.
+    """
+
+    def __init__(self, laplace: Laplace, f0_hz: float) -> None:
+        self.f0_hz, self.likelihood, self.mixture = f0_hz, laplace.likelihood, laplace.mixture
+        if self.likelihood.ear is None:
+            raise ValueError(
+                "with no ear the evidence has a closed form: there is nothing to sample"
+            )
+        check_size(self.likelihood.samples)
+        self.ear = self.likelihood.ear
+        scores = laplace.components(f0_hz)
+        self.laplace = best_total(scores)
+        index, *place = np.unravel_index(scores.argmax(), scores.shape)
+        self.anchor, self.component = laplace.anchors[index], Component(f0_hz, *map(int, place))
+        self.colour, self.offset = None, 0.0
+        if self.anchor.colour and self.mixture.colours:
+            self.colour, centres = self.anchor.colour.values, np.log(self.mixture.noise_powers)
+            weights = self.anchor.colour.log_weights(self.mixture.colours, centres)
+            self.offset = float(log_sum_exp(self.mixture.log_weights + weights[:, None, None]))
+        response = label(self.likelihood.response.T, laplace.spec)
+        self.model = build_model(laplace.spec, response, f0_hz=f0_hz, colour=self.colour)
+        self.target = Target(self.model)
+        self._leading = self.mixture.gaussian(self.component, self.colour)
+
+    @cached_property
+    def mode(self) -> Array:
+        """The mode in the basin that the Laplace evidence uses."""
+        return self.likelihood.climb(self._leading, self.anchor.split(self.component)[0]).waveform
+
+    def find_modes(self, gradients: int, rng: np.random.Generator) -> Modes:
+        """Look for better modes than `mode`."""
+        return hop(self.likelihood, self._leading, self.mode, gradients, rng)
+
+    @cached_property
+    def _prior_precision(self) -> Array:
+        return self._leading.families[0].precision(0)
+
+    def _curvature(self, waveform: Array, channels: slice = slice(None)) -> Array:
+        ear = replace(self.ear, gammatone=self.ear.gammatone.part(channels))
+        lower = np.zeros((waveform.size, waveform.size))
+        curvature(ear, self.likelihood.response[:, channels], waveform, "gauss-newton").add_to(
+            lower, 0, 0
+        )
+        return lower + np.tril(lower, -1).T
+
+    def frame(self, mean: Array, precision: Array, around: Array, log_weight: float = 0.0) -> Frame:
+        """The frame of N(`mean`, `precision`⁻¹), with the posterior's curvature near `around`."""
+        # Λ at the mode alone misses the walls that close in on silent channels, so average it nearby.
+        root = np.linalg.cholesky(self._prior_precision + self._curvature(around))
+        shakes = np.random.default_rng(0).standard_normal((mean.size, 3))
+        nearby = around + 0.7 * linalg.solve_triangular(root.T, shakes).T
+        typical = self._prior_precision + sum(map(self._curvature, nearby)) / len(nearby)
+        stiffness, axes = linalg.eigh(typical, precision)
+        constant = 0.5 * (np.linalg.slogdet(precision)[1] - mean.size * np.log(2 * np.pi))
+        # Large frames are memory-bound, and rounding them changes no density by 1e-3.
+        dtype = np.float32 if mean.size > 1000 else np.float64
+        inverse = (axes.T @ precision).astype(dtype)
+        return Frame(
+            mean, np.ascontiguousarray(axes, dtype), inverse, stiffness, constant + log_weight
+        )
+
+    def laplace_start(self, modes: list[Array]) -> Start:
+        """Laplace's Gaussians at these modes, weighted by their masses."""
+        masses = np.array(
+            [
+                Anchor(self.mixture, self.likelihood, mode, self.anchor.colour).score_one(
+                    self.component
+                )
+                for mode in modes
+            ]
+        )
+        most = int(np.clip(_MIXTURE_BYTES / (16 * modes[0].size ** 2), 1, 4))
+        kept = [i for i in np.argsort(-masses)[:most] if masses[i] > masses.max() - 3]
+        log_weights = masses[kept] - log_sum_exp(masses[kept])
+        frames = [
+            self.frame(
+                modes[i], self._prior_precision + self._curvature(modes[i]), modes[i], weight
+            )
+            for i, weight in zip(kept, log_weights, strict=True)
+        ]
+        return Start("laplace", frames, np.exp(log_weights))
+
+    def broad_start(self) -> Start:
+        """Laplace's Gaussian for the phase-locked channels alone, which have one mode between them.
+
+        It is the prior at higher frequencies, so annealing can find any of the modes there.
+        """
+        locked = int(np.searchsorted(self.ear.gammatone.centre_hz, self.ear.low_pass.cutoff_hz))
+        part = slice(0, max(locked, 1))
+        ear = replace(self.ear, gammatone=self.ear.gammatone.part(part))
+        precision = self._prior_precision + self._curvature(self.mode, part)
+        pull = ear.log_likelihood(
+            self.mode, np.ascontiguousarray(self.likelihood.response[:, part])
+        )[1]
+        step = linalg.solve(precision, pull - self._prior_precision @ self.mode, assume_a="pos")
+        return Start("broad", [self.frame(self.mode + step, precision, self.mode)], np.ones(1))
+
+    def prior_start(self, whitened: bool = True) -> Start:
+        """The prior. Unwhitened, it has the unit mass of Algorithm 3.2."""
+        prior = self.mixture.at(self.f0_hz, self.colour)
+        zeros = np.zeros(self.likelihood.samples)
+        if whitened:
+            return Start(
+                "prior", [self.frame(zeros, self._prior_precision, self.mode)], np.ones(1), prior
+            )
+        identity = np.eye(zeros.size)
+        return Start("prior", [Frame(zeros, identity, identity, zeros + 1, 0.0)], np.ones(1), prior)
+
+    @cached_property
+    def stiffest(self) -> float:
+        """The posterior's largest curvature, which limits an unwhitened step."""
+        return float(np.linalg.eigvalsh(self._prior_precision + self._curvature(self.mode))[-1])
