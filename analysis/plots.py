@@ -13,14 +13,22 @@ if TYPE_CHECKING:
     from ..inference.result import PitchResult
 
 
-def hertz_axis(ax: Axes) -> None:
-    """Make the x axis logarithmic, with plain numbers."""
+def as_text(name: object) -> str:
+    """A user's name for something, which Matplotlib must not take for mathematics."""
+    return str(name).replace("$", r"\$")
+
+
+def hertz_axis(ax: Axes, ticks: Sequence[float] | np.ndarray = ()) -> None:
+    """Make the x axis logarithmic, with plain numbers: at `ticks`, if there are only a few."""
     ax.set_xscale("log")
     low, high = ax.get_xlim()
-    if high > 4 * low:
+    few = 0 < len(ticks) <= 7
+    if few:
+        ax.set_xticks(ticks)
+    elif high > 4 * low:
         ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     ax.xaxis.set_major_formatter(ScalarFormatter())
-    ax.xaxis.set_minor_formatter(NullFormatter() if high > 4 * low else ScalarFormatter())
+    ax.xaxis.set_minor_formatter(NullFormatter() if few or high > 4 * low else ScalarFormatter())
 
 
 def plot_waveform(waveform: xr.DataArray, ax: Axes | None = None) -> Axes:
@@ -67,7 +75,7 @@ def plot_pitch(result: "PitchResult", axes: Sequence[Axes] | None = None) -> lis
         axes = plt.subplots(2 + has_ear, 1, figsize=(9, 5 + 2.5 * has_ear), layout="constrained")[1]
     assert axes is not None
     pitch = "no pitch" if result.f0_hz is None else f"{result.f0_hz:.2f} Hz"
-    name = str(result.source.get("file", "")).replace("$", r"\$")
+    name = as_text(result.source.get("file", ""))
     title = f"{name}: {pitch}, P(periodic) = {result.p_periodic:.3f}".removeprefix(": ")
     plot_waveform(result.waveform, axes[0]).set_title(title)
     if has_ear:

@@ -4,6 +4,9 @@ from typing import Annotated
 
 import typer
 
+from .check import check
+from .compare import compare
+from .modelling import fit_coupling, model, simulate
 from .pitch import pitch
 
 app = typer.Typer(
@@ -31,5 +34,5 @@ def main(
     """Pitch as Bayesian inference of a sound's period from a noisy auditory nerve."""
 
 
-for command in (pitch,):
+for command in (pitch, check, compare, model, simulate, fit_coupling):
     app.command()(command)

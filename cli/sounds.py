@@ -9,7 +9,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from .terminal import say
+
 if TYPE_CHECKING:
+    import xarray as xr
+
     from ..models.spec import Spec
     from ..stimuli.audio import Window
 
@@ -26,6 +30,9 @@ Seed = Annotated[
 ]
 Model = Annotated[
     str, Option(metavar="NAME|PATH", help="natural, coupled, uncoupled or a TOML spec.")
+]
+Gradients = Annotated[
+    int, Option(metavar="N", min=1, help="Each sampler's budget at each period, tuning included.")
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON object a line.")]
 Demo = Annotated[
@@ -44,7 +51,7 @@ class Selection:
 
     def read(self, file: str, spec: "Spec") -> "Window":
         """The window of one file."""
-        from ..models.hearing import MAX_SAMPLES
+        from ..models.response import MAX_SAMPLES
         from ..stimuli import audio, synthesis
 
         if file == DEMO:
@@ -52,6 +59,28 @@ class Selection:
             return audio.Window(sound[:, None], 32000, 0.0)
         longest_s = MAX_SAMPLES / spec.sound.sample_rate_hz
         return audio.read_window(file, self.start, self.duration, self.channel, longest_s)
+
+    def hear(
+        self, file: str, spec: "Spec", repeats: int = 1
+    ) -> "tuple[list[xr.DataArray], dict[str, Any]]":
+        """Responses to one file, and the keys that say where they came from. Notes are told."""
+        from ..inference.comparison import repeat_seeds
+        from ..models.hearing import prepare, respond
+
+        try:
+            window = self.read(file, spec)
+            prepared = prepare(window.sound, window.rate_hz, spec, self.channel)
+            if not prepared.waveform.any():
+                raise ValueError("the window is silent, so it has no evidence")
+        except ValueError as error:
+            raise ValueError(f"{file}: {error}") from None
+        notes, seed = [*window.notes, *prepared.notes], self.seed_for(file)
+        for note in notes:
+            say(f"note: {file}: {note}")
+        source = provenance(file, window) | {"seed": seed, "notes": notes}
+        return [
+            respond(prepared.waveform, spec, s) for s in repeat_seeds(seed, repeats, spec)
+        ], source
 
     def seed_for(self, file: str) -> int:
         """Each file has its own seed, whatever its folder and whichever others come with it."""
@@ -77,12 +106,17 @@ def expand(paths: list[Path] | None, demo: bool = False) -> list[str]:
     return [DEMO] * demo + files
 
 
+def refuse_inputs(target: Path | None, files: list[str]) -> None:
+    """Refuse an output that is one of the inputs."""
+    if target is not None and target.resolve() in [Path(file).resolve() for file in files]:
+        raise ValueError(f"{target}: the output would replace an input")
+
+
 def output_paths(target: Path | None, files: list[str], suffix: str) -> list[Path | None]:
     """A distinct output for each file: `target` itself for one, else named after the files."""
     if target is None:
         return [None] * len(files)
-    if target.resolve() in [Path(file).resolve() for file in files]:
-        raise ValueError(f"{target}: the output would replace an input")
+    refuse_inputs(target, files)
     as_folder = target.is_dir() or not target.suffix
     if len(files) == 1 and not as_folder:
         return [target]

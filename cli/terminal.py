@@ -2,6 +2,7 @@
 
 import json
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -34,7 +35,9 @@ def describe(error: Exception) -> str:
 def refusals() -> Iterator[None]:
     """Turn a user's error into one message and a failing exit status. Also a decorator."""
     try:
-        yield
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
+            yield
     except BrokenPipeError:
         raise
     except USER_ERRORS as error:

@@ -1,7 +1,12 @@
 from .collapsed import LaplaceMarginal as LaplaceMarginal
 from .collapsed import build_collapsed_model as build_collapsed_model
+from .comparison import compare_models as compare_models
+from .comparison import compare_sounds as compare_sounds
 from .evidence import log_evidence as log_evidence
 from .laplace import Laplace as Laplace
 from .pitch import estimate_pitch as estimate_pitch
 from .result import PitchResult as PitchResult
 from .result import load_result as load_result
+from .sampling.check import check_evidence as check_evidence
+from .sampling.sampler import bracket_evidence as bracket_evidence
+from .sampling.sampler import sample_evidence as sample_evidence

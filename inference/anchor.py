@@ -1,11 +1,12 @@
 """An anchor: one mode of the waveform and background, from which every period can be scored."""
 
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..models.arrays import Array
-from ..models.harmonics import Harmonics
+from ..models.harmonics import Basis
 from ..models.mixture import Component, Mixture
 from ..models.source import Source
 from ..models.spec import POWER
@@ -15,6 +16,9 @@ from .gaussian import Marginal, Projection
 from .likelihood import Likelihood
 from .screen import Grid, Periodogram, spectrum_axis
 from .threads import spread
+
+if TYPE_CHECKING:
+    from ..models.transient import TransientSource
 
 _STACK_BYTES = 2**21
 
@@ -72,11 +76,8 @@ class Anchor:
     @cached_property
     def _groups(self) -> list[tuple[Marginal, Array]]:
         """Each distinct background, with the SNRs that share it."""
-        powers = self.mixture.noise_powers
-        if self.colour:
-            return [(self.marginal(POWER), np.arange(powers.size))]
-        marginals = spread(self.marginal, powers)
-        return [(marginal, np.array([snr])) for snr, marginal in enumerate(marginals)]
+        powers, groups = self.mixture.noise_powers, self.mixture.sharing
+        return spread(lambda snrs: (self.marginal(powers[snrs[0]]), snrs), groups)
 
     @cached_property
     def base(self) -> Array:
@@ -86,24 +87,20 @@ class Anchor:
             alone[snrs] = [self.background_evidence(p) for p in self.mixture.noise_powers[snrs]]
         return self.mixture.log_weights + alone[:, None, None]
 
-    def score(self, source: Source, wanted: Array) -> Array:
+    def score(self, source: "Source | TransientSource", wanted: Array) -> Array:
         """The evidence of the `wanted` components, and −inf for the rest."""
         gains = np.full(self.mixture.shape, -np.inf)
         for marginal, snrs in self._groups:
-            scales = np.flatnonzero(wanted[snrs].any(axis=(0, 2)))
-            if scales.size == 0:
-                continue
-            projection = self._project(marginal, source.basis(max(map(source.size, scales))))
-            for scale in scales:
-                size = source.size(scale)
-                measurement = projection.leading(size).as_measurement()
-                shapes = np.flatnonzero(wanted[snrs, scale].any(axis=0))
-                stacks = min(shapes.size, 1 + shapes.size * 8 * size**2 // _STACK_BYTES)
-                for some in np.array_split(shapes, stacks):
-                    covariances = source.covariances(scale, some)
-                    for snr in snrs[wanted[snrs, scale].any(axis=1)]:
-                        power = self.mixture.powers[snr]
-                        gains[snr, scale, some] = measurement.gains(covariances, power)
+            for basis, members in source.blocks(wanted[snrs].any(axis=0)):
+                projection = self._project(marginal, basis)
+                for scale, shapes, size in members:
+                    measurement = projection.leading(size).as_measurement()
+                    stacks = min(shapes.size, 1 + shapes.size * 8 * size**2 // _STACK_BYTES)
+                    for some in np.array_split(shapes, stacks):
+                        covariances = source.covariances(scale, some)
+                        for snr in snrs[wanted[snrs, scale].any(axis=1)]:
+                            power = self.mixture.powers[snr]
+                            gains[snr, scale, some] = measurement.gains(covariances, power)
         return self.base + gains
 
     def screen(self, grid: Grid) -> Array:
@@ -118,17 +115,17 @@ class Anchor:
             self._screens[grid] = np.concatenate(parts, axis=1)
         return self._screens[grid]
 
-    def project(self, component: Component, basis: Harmonics, exact: bool = False) -> Projection:
+    def project(self, component: Component, basis: Basis, exact: bool = False) -> Projection:
         """The projection onto `basis` against the component's background."""
         marginal = self.marginal(self.mixture.noise_powers[component.snr])
         return marginal.project(basis) if exact else self._project(marginal, basis)
 
-    def _project(self, marginal: Marginal, basis: Harmonics) -> Projection:
+    def _project(self, marginal: Marginal, basis: Basis) -> Projection:
         """In single precision, at half the time, where that errs far less than Laplace's method."""
         rough = not self.likelihood.is_gaussian and marginal.pull @ marginal.mode < 1e4
         return marginal.project(basis, np.float32 if rough else np.float64)
 
-    def project_all(self, basis: Harmonics) -> list[Projection]:
+    def project_all(self, basis: Basis) -> list[Projection]:
         """The projection onto `basis` against each SNR's background."""
         groups = [(marginal.project(basis), snrs) for marginal, snrs in self._groups]
         return [projection for projection, snrs in groups for _ in snrs]
@@ -141,8 +138,8 @@ class Anchor:
         return weight + self.background_evidence(self.mixture.noise_powers[component.snr]) + gain
 
     def split(self, component: Component) -> tuple[Array, Array]:
-        """The component's most probable waveform, and the weights z of its periodic part."""
+        """The component's most probable waveform, and its periodic part."""
         basis, covariance = self.mixture.periodic_part(component)
         weights = self.project(component, basis).posterior(covariance)[1]
         marginal = self.marginal(self.mixture.noise_powers[component.snr])
-        return marginal.mode_with(basis.times(weights)), weights
+        return marginal.mode_with(periodic := basis.times(weights)), periodic

@@ -1,6 +1,7 @@
 """The collapsed model: the waveform is integrated out by a PyTensor Op."""
 
 from dataclasses import dataclass, field
+from itertools import product
 
 import numpy as np
 import pymc as pm
@@ -8,12 +9,13 @@ import pytensor.tensor as pt
 import xarray as xr
 
 from ..models.arrays import Array, kernel, log_sum_exp
-from ..models.harmonics import covariances
+from ..models.fields import values_of
+from ..models.harmonics import Harmonics, covariances
 from ..models.noise import Noise
 from ..models.ops import ValueAndGradients
 from ..models.period import checked_f0
-from ..models.pieces import Tensor, harmonic_gain
-from ..models.source import envelope_moments, harmonic_gains
+from ..models.pieces import Tensor, train_gain
+from ..models.source import envelope_moments
 from ..models.spec import Spec
 from .gaussian import Measurement, Projection
 from .laplace import Laplace
@@ -61,6 +63,8 @@ class LaplaceMarginal(ValueAndGradients):
     varying = 3
 
     def __init__(self, response: xr.DataArray, spec: Spec, f0_hz: float | None = None) -> None:
+        if spec.impulse_response.train != "steady":
+            raise ValueError("LaplaceMarginal needs the steady train; `log_evidence` takes either")
         laplace = Laplace(response, spec)
         self.spec, self._mixture_weights = spec, laplace.mixture.log_weights
         self._negligible = laplace.mixture.negligible
@@ -80,6 +84,7 @@ class LaplaceMarginal(ValueAndGradients):
     def __call__(
         self,
         centroid_scale: Tensor = None,
+        centroid_exponent: Tensor = None,
         decay_stretch: Tensor = 1.0,
         log_weights: Tensor = None,
     ) -> Tensor:
@@ -87,23 +92,31 @@ class LaplaceMarginal(ValueAndGradients):
 
         Parameters
         ----------
-        centroid_scale
-            One value of the coupling's scale.
+        centroid_scale, centroid_exponent
+            One value each, in place of those over which the spec integrates.
         decay_stretch
             A factor on every decay time.
         log_weights
-            The components' log prior weights, as (snr, scale, shape).
+            The components' log prior weights, as (snr, coupling, decay × onset).
         """
         prior, rate_hz = self.spec.impulse_response, self.spec.sound.sample_rate_hz
-        weights = self._mixture_weights
-        if centroid_scale is not None:
-            weights = log_sum_exp(weights, axis=1)[:, None]
-        scales = pt.as_tensor(prior.centroid_scale if centroid_scale is None else [centroid_scale])
-        ranks = np.arange(1.0, np.ceil(rate_hz / 2 / self.f0_hz.min()))
-        gains = harmonic_gain(ranks, self.f0_hz[:, None, None], scales[:, None], rate_hz)
-        return super().__call__(
-            gains, decay_stretch, weights if log_weights is None else log_weights
+        axes = [values_of(prior.centroid_scale), values_of(prior.centroid_exponent)]
+        snrs, _, shapes = self._mixture_weights.shape
+        weights = self._mixture_weights.reshape(snrs, *map(len, axes), shapes)
+        for axis, given in enumerate([centroid_scale, centroid_exponent]):
+            if given is not None:
+                axes[axis], weights = (
+                    (given,),
+                    np.logaddexp.reduce(weights, axis + 1, keepdims=True),
+                )
+        scales, exponents = (
+            pt.stack(values)[:, None] for values in zip(*product(*axes), strict=True)
         )
+        f0_hz = pt.as_tensor(self.f0_hz[:, None, None])
+        ranks = np.arange(1.0, np.ceil(rate_hz / 2 / self.f0_hz.min()))
+        gains = train_gain(self.spec)(ranks * f0_hz, f0_hz, scales, exponents)
+        log_weights = weights.reshape(snrs, -1, shapes) if log_weights is None else log_weights
+        return super().__call__(gains, decay_stretch, log_weights)
 
     def evaluate(self, *inputs: Array) -> tuple[float, Array, float, Array]:
         """The value, and its gradients in the harmonics' gains, the stretch and the weights."""
@@ -150,7 +163,8 @@ def _freeze(laplace: Laplace, node: int, f0_hz: float, log_weight: float) -> lis
     mixture, scores = laplace.mixture, laplace.components(f0_hz)
     index = int(np.argmax(scores.max(axis=(1, 2, 3))))
     anchor = laplace.anchors[index]
-    basis = mixture.source(f0_hz).basis(2 * harmonic_gains(laplace.spec, f0_hz).shape[1])
+    rate_hz = laplace.spec.sound.sample_rate_hz
+    basis = Harmonics.below(rate_hz / 2 * (1 - 1e-6), f0_hz, rate_hz, mixture.samples)
     gram = basis.gram(Noise.white(1.0, mixture.samples)) / mixture.samples
     projections = anchor.project_all(basis)
     # Onsets that the response rules out stay ruled out, whatever the brightness or decay.

@@ -1,18 +1,23 @@
 """`log_evidence`: log P(A|Ω) at the periods that a caller asks for."""
 
-from typing import Literal, get_args
+import warnings
+from typing import TYPE_CHECKING, Literal, get_args
 
-import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from ..models.arrays import Array
+from ..models.hearing import Seed
 from ..models.period import checked_f0
 from ..models.spec import Spec
 from .curvature import Curvature
 from .laplace import Laplace
 from .threads import Progress, quietly
 
-Method = Literal["laplace"]
+if TYPE_CHECKING:
+    from .sampling.sampler import SamplerName
+
+Method = Literal["laplace", "hais", "smc", "hais-thesis"]
 
 
 def log_evidence(
@@ -23,6 +28,8 @@ def log_evidence(
     *,
     curvature: Curvature = "gauss-newton",
     refit: bool = False,
+    gradients: int | None = None,
+    seed: Seed = 0,
     progress: Progress = quietly,
 ) -> xr.DataArray:
     """log P(A|Ω), with every constant kept (3.26).
@@ -33,6 +40,8 @@ def log_evidence(
         As `hear` returns it.
     f0_hz
         Any real values of 1/Ω, in the spec's range or not.
+    method
+        Laplace's, or one of the samplers of `sample_evidence`, which take `gradients` and `seed`.
     curvature
         ``"exact"`` is the thesis's Hessian (3.33). It implies `refit`.
     refit
@@ -42,18 +51,46 @@ def log_evidence(
     Returns
     -------
     xarray.DataArray
-        Over `f0_hz`, in the order given.
+        Over `f0_hz`, in the order given. A sampler adds the coordinates `se` and `converged`.
     """
     for name, value, kind in [("method", method, Method), ("curvature", curvature, Curvature)]:
         if value not in get_args(kind):
             raise ValueError(f"{name} must be one of {get_args(kind)}, not {value!r}")
     f0 = checked_f0(f0_hz, spec)
+    if method != "laplace" and spec.ear.kind != "none":
+        return _sampled(response, spec, f0, method, gradients, seed, progress)
     laplace = Laplace(response, spec, progress)
     refit = refit or curvature == "exact"
     values = laplace.refitted(f0, curvature) if refit else laplace.log_evidence(f0)
-    attrs = {
-        "method": method,
-        "curvature": curvature,
-        "modes": "none needed" if laplace.likelihood.is_gaussian else "own" if refit else "shared",
+    modes = "none needed" if laplace.likelihood.is_gaussian else "own" if refit else "shared"
+    attrs = {"method": method, "curvature": curvature, "modes": modes}
+    profile = xr.DataArray(values, {"f0_hz": f0}, name="log_evidence", attrs=attrs)
+    if method == "laplace":
+        return profile
+    return profile.assign_coords(se=("f0_hz", 0 * f0), converged=("f0_hz", f0 > 0))  # a closed form
+
+
+def _sampled(
+    response: xr.DataArray,
+    spec: Spec,
+    f0_hz: Array,
+    method: "SamplerName",
+    gradients: int | None,
+    seed: Seed,
+    progress: Progress,
+) -> xr.DataArray:
+    from .sampling.problem import check_samplable
+    from .sampling.sampler import sample_at
+
+    check_samplable(response, spec)
+    laplace = Laplace(response, spec, progress)
+    runs = [sample_at(laplace, f0, method, gradients, seed=seed) for f0 in f0_hz]
+    for run in runs:
+        if not run.converged:
+            warnings.warn(repr(run), stacklevel=3)
+    coords = {
+        name: ("f0_hz", [getattr(run, name) for run in runs])
+        for name in ("f0_hz", "se", "converged")
     }
-    return xr.DataArray(np.asarray(values), {"f0_hz": f0}, name="log_evidence", attrs=attrs)
+    values = [run.log_evidence for run in runs]
+    return xr.DataArray(values, coords, ["f0_hz"], "log_evidence", {"method": method})

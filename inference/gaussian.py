@@ -10,7 +10,7 @@ import numpy as np
 
 from ..models.arrays import Array, kernel
 from ..models.gaussians import condition
-from ..models.harmonics import Harmonics
+from ..models.harmonics import Basis
 from ..models.noise import Noise
 from .banded import Cholesky, invert_lower, panel_bounds
 from .curvature import Bands
@@ -112,7 +112,7 @@ class Marginal:
         self.mode = self.mode + step
         self.pull = noise.solve(self.mode)
 
-    def project(self, basis: Harmonics, dtype: type = np.float64) -> Projection:
+    def project(self, basis: Basis, dtype: type = np.float64) -> Projection:
         """Fᵀ·pull and Fᵀ(N + Λ⁻¹)⁻¹F, with the one large solve in the given precision."""
         stiffness = basis.gram(self.noise)
         # Directions that the response says nothing about must stay positive despite rounding.

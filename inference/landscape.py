@@ -8,7 +8,7 @@ import numpy as np
 
 from ..models.arrays import Array, log_sum_exp
 from ..models.mixture import Component
-from ..models.period import log_period_density
+from ..models.period import period_prior
 from ..models.spec import POWER
 from .anchor import Anchor
 from .screen import Grid, local_maxima
@@ -82,7 +82,7 @@ class Landscape:
 
     def log_prior(self, log_f0: Array) -> Array:
         """The prior's density in log f0."""
-        return log_period_density(self.mixture.spec, np.exp(log_f0)) - log_f0
+        return period_prior(self.mixture.spec).continued(np.exp(log_f0)) - log_f0
 
     @cached_property
     def _by_anchor(self) -> Array:

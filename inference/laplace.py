@@ -1,5 +1,6 @@
 """log P(A|Ω) by Laplace's method (3.34), for any number of periods."""
 
+import warnings
 from functools import cached_property
 
 import numpy as np
@@ -18,6 +19,10 @@ from .search import Search
 from .threads import Progress, own_threads, quietly, spread
 
 _REFIT_MARGIN = 10.0
+
+
+class ResidualWarning(UserWarning):
+    """The response does not look as if it came from the spec's ear."""
 
 
 class Laplace:
@@ -41,6 +46,38 @@ class Laplace:
         with own_threads():
             self.anchors = self.search.run()
             spread(lambda anchor: anchor.base, self.anchors)
+        if note := self.misfit:
+            warnings.warn(note, ResidualWarning, stacklevel=3)
+
+    @property
+    def residual_ratio(self) -> float:
+        """The best fit's RMS residual over what the stated nerve noise would leave."""
+        ear, response = self.likelihood.ear, self.likelihood.response
+        if ear is None:
+            return 1.0
+        best = max(self.anchors, key=lambda anchor: anchor.expansion.value)
+        waveform = best.expansion.waveform
+        if self.likelihood.is_gaussian:
+            waveform = best.marginal(self.mixture.noise_powers[0]).mode
+        return float(np.sqrt(np.mean((response - ear.mean_response(waveform)) ** 2)) / ear.noise_sd)
+
+    @property
+    def misfit(self) -> str | None:
+        """A note, if the residuals are far from the stated noise."""
+        size, ratio = self.likelihood.response.size, self.residual_ratio
+        slack, unfitted = 0.15 + 4 / np.sqrt(size), np.sqrt(1 - self.likelihood.samples / size)
+        if unfitted - slack < ratio < 1 + slack:
+            return None
+        return (
+            f"the fit's residuals are {ratio:.2g} times the stated nerve noise, so the evidence is "
+            "not to be trusted: check that the response has the spec's noise_sd, ear and level"
+        )
+
+    @own_threads()
+    def adopt(self, waveforms: list[Array]) -> None:
+        """Also use these modes, found under other priors, so that models compete in the same basins."""
+        self.anchors = self.search.adopt(self.anchors, waveforms)
+        self.__dict__.pop("no_pitch", None)
 
     @cached_property
     def no_pitch(self) -> float:

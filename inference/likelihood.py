@@ -11,7 +11,7 @@ from ..models.arrays import Array
 from ..models.ear import periphery
 from ..models.gaussians import GaussianMixture
 from ..models.harmonics import Harmonics
-from ..models.hearing import checked
+from ..models.response import checked
 from ..models.spec import Spec
 from .curvature import Curvature, curvature, curvature_spectrum
 from .gaussian import Expansion

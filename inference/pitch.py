@@ -8,8 +8,9 @@ import xarray as xr
 from numpy.typing import ArrayLike
 from scipy import special
 
-from ..models.hearing import coordinates, prepare, respond
+from ..models.hearing import prepare, respond
 from ..models.loading import DEFAULT_PRESET, load_spec
+from ..models.response import coordinates
 from ..models.spec import Spec
 from .landscape import OUTSIDE
 from .laplace import Laplace
@@ -126,7 +127,7 @@ def _infer(response: xr.DataArray, spec: Spec, progress: Progress) -> dict[str, 
     best = max(posterior.hills, key=lambda h: h.log_density + (0 if is_inside(h) else OUTSIDE))
     inside.sort(key=lambda hill: hill is not best)
     f0_hz = outside_hz = None
-    notes = []
+    notes = [note] if (note := laplace.misfit) else []
     if p_periodic >= 0.5 and not is_inside(best):
         outside_hz = best.f0_hz
         side = "below" if best.peak.log_f0 < low else "above"

@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import asdict, dataclass, field
-from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,12 +11,10 @@ import xarray as xr
 from ..models.loading import spec_from_toml
 from ..models.spec import Spec
 from .posterior import Cells
-from .saving import replacing
+from .saving import RESULT_FORMAT, file_attributes, replacing
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-RESULT_FORMAT = 1
 
 
 @dataclass(frozen=True)
@@ -138,10 +135,7 @@ class PitchResult:
             "waveform": self.waveform,
             "response": self.response,
         }
-        attrs = {
-            "format_version": RESULT_FORMAT,
-            "bayespitch_version": version("bayespitch"),
-            "spec": self.spec.to_toml(),
+        attrs = file_attributes(self.spec) | {
             "seed": str(self.seed),
             "no_pitch": self.no_pitch,
             "source": json.dumps(self.source),

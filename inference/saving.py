@@ -1,9 +1,24 @@
-"""Write files so that a crash never leaves half of one."""
+"""Write results whole or not at all, with what is needed to read them again."""
 
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.metadata import version
 from pathlib import Path
+from typing import Any
+
+from ..models.spec import Spec
+
+RESULT_FORMAT = 1
+
+
+def file_attributes(spec: Spec) -> dict[str, Any]:
+    """What every saved result holds, so that a later release can open it."""
+    return {
+        "format_version": RESULT_FORMAT,
+        "bayespitch_version": version("bayespitch"),
+        "spec": spec.to_toml(),
+    }
 
 
 @contextmanager

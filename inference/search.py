@@ -12,8 +12,9 @@ import numpy as np
 from ..models.arrays import Array
 from ..models.background import Colours
 from ..models.gaussians import GaussianMixture
-from ..models.hearing import label
+from ..models.harmonics import Harmonics
 from ..models.mixture import Component, Mixture
+from ..models.response import label
 from ..models.source import harmonic_gains
 from ..models.spec import MAX_PERIOD_SAMPLES, POWER, Spec
 from .anchor import Anchor
@@ -86,6 +87,23 @@ class Search:
             tried += [anchor.f0_hz for anchor in anchors if anchor.f0_hz]
             peaks = []
         peaks = peaks or [landscape.visit_at(a.f0_hz) for a in anchors if a.f0_hz]
+        return self._useful(anchors, peaks)
+
+    def adopt(self, anchors: list[Anchor], waveforms: list[Array]) -> list[Anchor]:
+        """Add anchors in the basins of waveforms found under other priors, if those fit better."""
+        if self.likelihood.is_gaussian:
+            return anchors
+        best = max(anchor.expansion.value for anchor in anchors)
+        better = [x for x in waveforms if self.likelihood.roughly(x)[0] > best + CONTENTION / 2]
+        if not better:
+            return anchors
+        anchors = anchors + spread(lambda x: self.settle(None, x), better)
+        for _ in range(2):
+            peaks = Landscape(anchors, self.grid, rough=True).peaks(least=2, most=3)
+            index, component = peaks[0].leader
+            if anchors[index].f0_hz:
+                break
+            anchors.append(self.refit(anchors[index], component, regrow=False))
         return self._useful(anchors, peaks)
 
     def _first_start(self) -> Array:
@@ -253,7 +271,8 @@ class Search:
     def _regrow(self, component: Component, waveform: Array) -> tuple[Component, Array]:
         """Fit an exactly periodic waveform to the envelopes, and keep it if it leads higher."""
         f0_hz = component.f0_hz
-        basis = self.mixture.source(f0_hz).basis(2 * max(int(self.spec.highest_f0_hz / f0_hz), 1))
+        rate_hz = self.spec.sound.sample_rate_hz
+        basis = Harmonics.below(self.spec.highest_f0_hz, f0_hz, rate_hz, self.samples)
         assert self.likelihood.ear is not None
         periodic = retrieve_period(self.likelihood.ear, self.likelihood.response, waveform, basis)
 

@@ -6,6 +6,7 @@ from math import gcd
 import numpy as np
 
 from ..models.arrays import Array
+from ..models.harmonics import Harmonics
 from ..models.mixture import Component
 from .anchor import Anchor
 from .screen import Grid
@@ -16,15 +17,15 @@ _SHARE = 0.1
 
 def second_source(anchor: Anchor, component: Component, grid: Grid) -> str | None:
     """A note on another periodic sound beside the winning component, if there seems to be one."""
-    waveform, weights = anchor.split(component)
-    f0_hz = component.f0_hz
-    if pair := _two_series(weights[::2] ** 2 + weights[1::2] ** 2):
+    (waveform, periodic), f0_hz, spec = anchor.split(component), component.f0_hz, grid.spec
+    basis = Harmonics.below(spec.highest_f0_hz, f0_hz, spec.sound.sample_rate_hz, waveform.size)
+    amplitudes = basis.transposed(np.hanning(waveform.size) * periodic).view(complex)
+    if pair := _two_series(np.abs(amplitudes) ** 2):
         return (
             f"there may be a second periodic sound: the harmonics are those of "
             f"{pair[0] * f0_hz:.1f} and {pair[1] * f0_hz:.1f} Hz, whose common period was found"
         )
-    rest = waveform - anchor.mixture.source(f0_hz).basis(weights.size).times(weights)
-    if other_hz := _other_series(rest, waveform, f0_hz, grid):
+    if other_hz := _other_series(waveform - periodic, waveform, f0_hz, grid):
         return f"there may be a second periodic sound, with a partial near {other_hz:.0f} Hz"
     return None
 

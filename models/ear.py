@@ -6,9 +6,14 @@ from functools import lru_cache
 import numpy as np
 
 from .arrays import Array, kernel
+from .fields import Piece
 from .filters import Gammatone, LowPass, erb_hz
+from .pieces import rectifier_of
 from .rectifier import Rectifier, compile_rectifier
 from .spec import Ear, Spec
+
+_NOMINAL_DB_SPL = 70.0
+"""With calibrated levels, a sound of this level drives the ear as the thesis's sounds do."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,17 +53,30 @@ def _subtract_from(response: Array, mean: Array) -> float:
 
 def periphery(spec: Spec) -> Periphery:
     """The ear that a spec describes, which must not be of kind "none"."""
-    return _build(spec.ear, spec.sound.sample_rate_hz)
+    calibrated = spec.sound.full_scale_db_spl is not None
+    gain_db = spec.sound.expected_db_spl - _NOMINAL_DB_SPL if calibrated else 0.0
+    return _build(spec.ear, rectifier_of(spec), spec.sound.sample_rate_hz, gain_db)
+
+
+def threshold_db(frequency_hz: Array) -> Array:
+    """The threshold of hearing in quiet, by the formula of Terhardt, Stoll and Seewann (1982)."""
+    khz = frequency_hz / 1000
+    return 3.64 * khz**-0.8 - 6.5 * np.exp(-0.6 * (khz - 3.3) ** 2) + 0.001 * khz**4
 
 
 @lru_cache(maxsize=16)
-def _build(ear: Ear, rate_hz: int) -> Periphery:
-    ends = np.array([40.0, min(16000.0, rate_hz / 2)])
-    centre_hz = np.expm1(np.linspace(*np.log1p(0.00437 * ends), ear.channels)) / 0.00437
-    bandwidth_hz = 1.019 * erb_hz(centre_hz)
+def _build(ear: Ear, rectify: Piece, rate_hz: int, gain_db: float) -> Periphery:
+    ends = np.array([ear.min_hz, min(ear.max_hz, rate_hz / 2)])
+    centre_hz = np.linspace(*ends, ear.channels)
+    if ear.spacing == "erb":
+        centre_hz = np.expm1(np.linspace(*np.log1p(0.00437 * ends), ear.channels)) / 0.00437
+    bandwidth_hz = 1.019 * ear.bandwidth_factor * erb_hz(centre_hz)
+    gains_db = np.full(ear.channels, gain_db)
+    if ear.gains == "threshold":
+        gains_db -= np.minimum(threshold_db(centre_hz) - threshold_db(np.array(1000.0)), 120)
     return Periphery(
-        Gammatone(tuple(centre_hz), tuple(bandwidth_hz), (1.0,) * ear.channels, rate_hz),
-        compile_rectifier(ear),
-        LowPass(3000.0, rate_hz),
+        Gammatone(tuple(centre_hz), tuple(bandwidth_hz), tuple(10 ** (gains_db / 20)), rate_hz),
+        compile_rectifier(rectify),
+        LowPass(ear.phase_locking_hz, rate_hz),
         ear.noise_sd * float(np.sqrt(rate_hz / 32000)),
     )

@@ -1,4 +1,4 @@
-"""The ear's two linear filters, each with its adjoint.
+"""The ear's two linear filters, and Fourier synthesis, each with its adjoint.
 
 Arrays are (time, channel), so that the kernels vectorise across channels. The work is done in the
 precision of the input.
@@ -6,6 +6,7 @@ precision of the input.
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -28,6 +29,7 @@ class Gammatone:
     bandwidth_hz: tuple[float, ...]
     peak_gain: tuple[float, ...]
     rate_hz: float
+    ndims: ClassVar = (1, 2)
 
     @cached_property
     def poles(self) -> Array:
@@ -119,6 +121,7 @@ class LowPass:
 
     cutoff_hz: float
     rate_hz: float
+    ndims: ClassVar = (2, 2)
 
     @cached_property
     def taps(self) -> Array:
@@ -158,3 +161,21 @@ def _slide(channels: Array, block: Array, delay: int) -> Array:
         inside = np.ascontiguousarray(block[:, low - first : high - first])
         np.dot(inside, channels[low:high], out[start : start + rows])
     return out[:samples]
+
+
+@dataclass(frozen=True)
+class FourierSeries:
+    """The inverse real FFT of an even `size`, from rows of real and imaginary parts."""
+
+    size: int
+    ndims: ClassVar = (2, 1)
+
+    def forward(self, series: Array) -> Array:
+        """The waveform."""
+        return np.fft.irfft(series[0] + 1j * series[1], self.size)
+
+    def adjoint(self, waveform: Array) -> Array:
+        """The transpose of `forward`."""
+        spectrum = np.fft.rfft(waveform) / self.size
+        spectrum[1:-1] *= 2
+        return np.array([spectrum.real, spectrum.imag])

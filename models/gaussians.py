@@ -1,5 +1,6 @@
 """Mixtures of N(0, N + F·C·Fᵀ) over waveforms: the log density, its gradient, and draws."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,7 +8,7 @@ import numpy as np
 from scipy import linalg
 
 from .arrays import Array, log_sum_exp
-from .harmonics import Harmonics
+from .harmonics import Basis, Harmonics
 from .noise import Noise
 
 
@@ -22,7 +23,7 @@ class Family:
     """Weighted components that share N and F, each with its own C."""
 
     noise: Noise
-    basis: Harmonics
+    basis: Basis
     covariances: Array
     log_weights: Array
 
@@ -33,15 +34,14 @@ class Family:
         constant = self.noise.log_det + self.noise.samples * np.log(2 * np.pi)
         return np.array(spreads), self.log_weights - 0.5 * (np.array(log_dets) + constant)
 
-    def log_densities(self, waveform: Array) -> tuple[Array, Array]:
-        """Each component's weighted log density, and the gradient of their sum's logarithm."""
+    def explain(self, solved: Array) -> tuple[Array, Array]:
+        """Given N⁻¹x: each weighted log density but for −½xᵀN⁻¹x, and the posterior mean of F·z."""
         spreads, constants = self._woodbury
-        solved = self.noise.solve(waveform)
         pull = self.basis.transposed(solved)
         weights = spreads @ pull
-        values = constants + 0.5 * (weights @ pull - waveform @ solved)
+        values = constants + 0.5 * weights @ pull
         shares = np.exp(values - values.max())
-        return values, self.noise.solve(self.basis.times(shares @ weights / shares.sum())) - solved
+        return values, self.basis.times(shares @ weights / shares.sum())
 
     def precision(self, member: int) -> Array:
         """One component's inverse covariance, as a dense matrix."""
@@ -54,6 +54,14 @@ class Family:
         variances, axes = np.linalg.eigh(self.covariances[member])
         weights = axes @ rng.normal(0, np.sqrt(np.maximum(variances, 0)))
         return self.basis.times(weights) + self.noise.draw(rng)
+
+
+def _blend(log_masses: Sequence[float], vectors: Sequence[Array]) -> tuple[float, Array]:
+    """The log of the total mass, and the vectors' mean by mass."""
+    if len(vectors) == 1:
+        return float(log_masses[0]), vectors[0]
+    total = np.logaddexp.reduce(log_masses)
+    return float(total), np.exp(np.array(log_masses) - total) @ np.array(vectors)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,10 +83,19 @@ class GaussianMixture:
 
     def log_density(self, waveform: Array) -> tuple[float, Array]:
         """The log density and its gradient."""
-        parts = [family.log_densities(waveform) for family in self.families]
-        totals = np.array([np.logaddexp.reduce(values) for values, _ in parts])
-        total = np.logaddexp.reduce(totals)
-        return float(total), np.exp(totals - total) @ [gradient for _, gradient in parts]
+        totals, gradients = [], []
+        for noise, families in self._by_noise.items():
+            solved = noise.solve(waveform)
+            values, means = zip(*(family.explain(solved) for family in families), strict=True)
+            total, mean = _blend([np.logaddexp.reduce(value) for value in values], means)
+            totals.append(total - 0.5 * waveform @ solved)
+            gradients.append(noise.solve(mean) - solved)
+        return _blend(totals, gradients)
+
+    @cached_property
+    def _by_noise(self) -> dict[Noise, list[Family]]:
+        noises = dict.fromkeys(family.noise for family in self.families)
+        return {noise: [f for f in self.families if f.noise is noise] for noise in noises}
 
     def draw(self, rng: np.random.Generator) -> Array:
         """One waveform."""

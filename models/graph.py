@@ -8,17 +8,19 @@ import pymc as pm
 import pytensor.tensor as pt
 import xarray as xr
 from pytensor.compile.mode import Mode
-from pytensor.tensor.fft import irfft
 from pytensor.tensor.signal import convolve1d
 
 from .arrays import Array
 from .ear import Periphery, periphery
-from .hearing import Seed, check_length, checked, coordinates
+from .filters import FourierSeries
+from .hearing import Seed
 from .mixture import Mixture
 from .ops import Filter, LogDensity
-from .period import checked_f0
-from .pieces import ENVELOPE_REACH, Tensor, envelope, harmonic_gain, rectify
-from .spec import Spec
+from .period import checked_f0, period_prior
+from .pieces import Tensor, envelope_of, envelope_reach, rectifier_of
+from .response import check_length, checked, coordinates
+from .spec import Period, Spec
+from .train import pulse_train
 
 
 def build_model(
@@ -81,20 +83,28 @@ def _samples(duration_s: float, spec: Spec) -> int:
 def mean_response(waveform: Tensor, spec: Spec) -> Tensor:
     """l ∗ r(bᵢ ∗ x) as (channel, time) (3.22)."""
     ear = periphery(spec)
-    return Filter(ear.low_pass)(rectify(Filter(ear.gammatone)(waveform), spec.ear)).T
+    return Filter(ear.low_pass)(rectifier_of(spec)(Filter(ear.gammatone)(waveform))).T
 
 
 def _period(spec: Spec) -> Tensor:
     """Ω (3.5)."""
-    low, high = spec.range_hz
-    if spec.period.prior == "uniform":
-        return pm.Uniform("period", 1 / high, 1 / low)
+    shortest, longest = (1 / hz for hz in spec.range_hz[::-1])
+    if spec.period.prior == "uniform" and spec.piece("period") is None:
+        return pm.Uniform("period", shortest, longest)
+    prior = period_prior(spec)
 
-    def log_uniform(low: Tensor, high: Tensor, size: Tensor) -> Tensor:
-        return pt.exp(pm.Uniform.dist(pt.log(low), pt.log(high), size=size))
+    def log_density(value: Tensor) -> Tensor:
+        return pt.switch(
+            (value >= shortest) & (value <= longest), prior.log_density(value), -np.inf
+        )
 
-    bounds = pm.distributions.transforms.Interval(1 / high, 1 / low)
-    return pm.CustomDist("period", 1 / high, 1 / low, dist=log_uniform, default_transform=bounds)
+    return pm.CustomDist(
+        "period",
+        logp=log_density,
+        random=lambda rng, size: prior.quantile(rng.random(size)),
+        support_point=lambda rv, size: pt.zeros_like(rv) + prior.quantile(0.5),
+        default_transform=pm.distributions.transforms.Interval(shortest, longest),
+    )
 
 
 def _generative_waveform(mixture: Mixture, name: str, observed: Array | None) -> Tensor:
@@ -111,16 +121,20 @@ def _generative_waveform(mixture: Mixture, name: str, observed: Array | None) ->
     onset_s = pm.Deterministic("onset_s", period * onset / prior.onsets)
 
     # Taps and harmonics are sized for the longest period; envelope and taper silence the rest.
-    taps = int(np.ceil(ENVELOPE_REACH * max(prior.decays_s(1 / spec.period.min_hz)) * rate_hz))
+    envelope, slowest_s = envelope_of(spec), max(prior.decays_s(1 / spec.period.min_hz))
+    taps = int(np.ceil(envelope_reach(envelope) * slowest_s * rate_hz)) + 1
     model.add_coord("tap", np.arange(taps) / rate_hz)
-    variances = envelope(pt.as_tensor(np.arange(taps) / rate_hz), decay_s)  # (3.4)
+    time_s = pt.as_tensor(np.arange(taps) / rate_hz)
+    variances = pm.Deterministic("envelope", envelope(time_s, decay_s), dims="tap")  # (3.4)
     innovation = pm.Normal("innovation", dims="tap")
     impulse = pm.Deterministic("impulse_response", pt.sqrt(variances) * innovation, dims="tap")
 
-    ranks = np.arange(1.0, np.ceil(rate_hz / 2 / spec.period.min_hz))
-    gains = harmonic_gain(ranks, f0_hz, pt.as_tensor(prior.centroid_scale)[scale], rate_hz)
-    time_s = np.arange(1 - taps, samples) / rate_hz - onset_s
-    train = pt.dot(pt.cos(2 * np.pi * f0_hz * time_s[:, None] * ranks), gains)  # (3.1, 5.1)
+    scales, exponents = map(pt.as_tensor, np.array(prior.couplings).T)
+    coupling = (
+        pm.Deterministic("centroid_scale", scales[scale]),
+        pm.Deterministic("centroid_exponent", exponents[scale]),
+    )
+    train = pulse_train(spec, taps, samples, f0_hz, onset_s, coupling)  # (3.1, 5.1)
     mean_square = convolve1d(train**2, variances, mode="valid").mean()
     gain = pt.sqrt(pt.as_tensor(mixture.powers)[snr] / mean_square)
     periodic = pm.Deterministic(
@@ -135,7 +149,9 @@ def _generative_waveform(mixture: Mixture, name: str, observed: Array | None) ->
     model.add_coord("colour_term", np.arange(family.size))
     log_power = pm.Normal("background_log_power", pt.log(noise_power), family.level_sd)
     spectrum = family.spectrum(log_power, pm.Normal("background_colour", dims="colour_term"))
-    autocovariance = irfft(pt.stack([spectrum, 0 * spectrum], axis=-1)[None])[0]
+    autocovariance = Filter(FourierSeries(2 * family.frequency_hz.size - 2))(
+        pt.stack([spectrum, 0 * spectrum])
+    )
     lags = np.abs(np.subtract.outer(*[np.arange(samples, dtype=np.int32)] * 2))
     lags = np.minimum(lags, family.frequency_hz.size - 1)
     return pm.MvNormal(name, periodic, autocovariance[lags], dims="time", observed=observed)
@@ -205,11 +221,14 @@ def simulate(
     """
     if draws < 1:
         raise ValueError(f"draws must be at least 1, not {draws}")
+    attrs = {"spec": spec.to_toml()}
     if f0_hz is not None:
         f0_hz = checked_f0(f0_hz, spec).item()
-        spec = spec.edit(
-            period={"min_hz": min(f0_hz, 0.9 * spec.highest_f0_hz), "max_hz": 2 * f0_hz}
-        )
+        # Only the sizes depend on the range now.
+        near = {"min_hz": min(f0_hz, 0.9 * spec.highest_f0_hz), "max_hz": 2 * f0_hz}
+        others = [name for name in spec.python_pieces if name != "period"]
+        pieces = spec.pieces._replace(period=None)
+        spec = spec.edit(period=Period(**near), pieces=pieces, python_pieces=others)
     model = build_model(spec, duration_s=duration_s)
     if f0_hz is not None:
         model = pm.do(model, {"period": 1 / f0_hz})
@@ -223,4 +242,4 @@ def simulate(
         dims = model.named_vars_to_dims.get(name, ())
         variables[name] = (("draw", *dims), value if draws > 1 else np.asarray(value)[None])
     coords = {dim: np.array(labels) for dim, labels in model.coords.items()}
-    return xr.Dataset(variables, coords, {"spec": spec.to_toml()})
+    return xr.Dataset(variables, coords, attrs)

@@ -2,11 +2,21 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 
 from .arrays import Array, kernel
 from .noise import Noise
+
+
+class Basis(Protocol):
+    """The products of a (samples, size) matrix F that the engines need."""
+
+    def times(self, weights: Array) -> Array: ...
+    def transposed(self, waveform: Array) -> Array: ...
+    def weighted(self, noise: Noise, dtype: type = ...) -> Array: ...
+    def gram(self, noise: Noise) -> Array: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,6 +26,11 @@ class Harmonics:
     samples: int
     step: float
     count: int
+
+    @classmethod
+    def below(cls, limit_hz: float, f0_hz: float, rate_hz: float, samples: int) -> "Harmonics":
+        """The fundamental, and its harmonics below a frequency."""
+        return cls(samples, 2 * np.pi * f0_hz / rate_hz, max(int(np.ceil(limit_hz / f0_hz)) - 1, 1))
 
     @cached_property
     def _angles(self) -> Array:

@@ -9,14 +9,10 @@ from numpy.typing import ArrayLike
 
 from .arrays import Array
 from .ear import periphery
+from .response import check_length, label
 from .spec import POWER, Spec
 
 Seed = int | np.random.Generator | None
-
-MAX_SAMPLES = 32768
-"""The longest window, counted at the model's rate: just over a second at 32 kHz."""
-
-MIN_SAMPLES = 4
 
 
 @dataclass(frozen=True)
@@ -27,21 +23,7 @@ class Prepared:
     notes: tuple[str, ...]
 
 
-def check_length(samples: float, spec: Spec) -> None:
-    """Refuse a window that has too few or too many samples at the model's rate."""
-    rate_hz = spec.sound.sample_rate_hz
-    if samples < MIN_SAMPLES:
-        raise ValueError(f"the window is too short: {samples:.0f} samples at {rate_hz} Hz")
-    if round(samples) > MAX_SAMPLES:
-        raise ValueError(
-            f"the window of {samples / rate_hz:.3f} s is past the limit of "
-            f"{MAX_SAMPLES / rate_hz:.3f} s ({MAX_SAMPLES} samples at {rate_hz} Hz); "
-            "choose a shorter one"
-        )
-
-
-def prepare(sound: ArrayLike, rate_hz: float, spec: Spec, channel: int | None = None) -> Prepared:
-    """Choose a channel, resample it, remove its mean and scale it to a mean square of P."""
+def _checked_sound(sound: ArrayLike, rate_hz: float) -> Array:
     samples = np.asarray(sound)
     if not (np.isfinite(rate_hz) and rate_hz > 0):
         raise ValueError(f"the sample rate must be a positive number of Hz, not {rate_hz}")
@@ -51,14 +33,21 @@ def prepare(sound: ArrayLike, rate_hz: float, spec: Spec, channel: int | None = 
         raise ValueError("the sound is empty")
     if samples.ndim == 2 and samples.shape[1] > len(samples):
         raise ValueError(f"shape {samples.shape} is not (samples, channels); transpose the sound")
+    return samples.reshape(len(samples), -1)
+
+
+def strongest_channel(sound: ArrayLike, rate_hz: float) -> Array:
+    """One channel of a sound of any length, without its mean, at an arbitrary gain."""
+    return _one_channel(_checked_sound(sound, rate_hz), None)[0]
+
+
+def prepare(sound: ArrayLike, rate_hz: float, spec: Spec, channel: int | None = None) -> Prepared:
+    """Choose a channel, resample it, remove its mean and scale it to the model's level."""
+    samples = _checked_sound(sound, rate_hz)
     model_hz = spec.sound.sample_rate_hz
     check_length(len(samples) * model_hz / rate_hz, spec)
-    samples = samples.reshape(len(samples), -1).astype(float)
-    if not np.isfinite(samples).all():
-        raise ValueError("the sound holds NaN or infinite samples")
-    samples -= samples[0]  # exact for a constant, whose mean may not be
-    samples /= np.abs(samples).max() or 1.0
-    mono, notes = _one_channel(samples - samples.mean(axis=0), channel)
+    full_scale = 1.0 if samples.dtype.kind == "f" else 2.0 ** (8 * samples.itemsize - 1)
+    mono, peak, notes = _one_channel(samples, channel)
     if rate_hz != model_hz and mono.any():
         resampled = soxr.resample(mono, rate_hz, model_hz, "VHQ")
         lost = 1 - resampled.var() / mono.var()
@@ -67,24 +56,36 @@ def prepare(sound: ArrayLike, rate_hz: float, spec: Spec, channel: int | None = 
         mono = resampled - resampled.mean()
     elif rate_hz != model_hz:
         mono = np.zeros(round(mono.size * model_hz / rate_hz))
-    return Prepared(mono * np.sqrt(POWER / (mono.var() or 1.0)), tuple(notes))
+    # The variance of `mono` that counts as P: its own, or that of a sine at the expected level.
+    nominal = mono.var() or 1.0
+    if spec.sound.full_scale_db_spl is not None:
+        below_db = spec.sound.full_scale_db_spl - spec.sound.expected_db_spl
+        nominal = 0.5 * (full_scale / peak) ** 2 * 10 ** (-below_db / 10)
+    return Prepared(mono * np.sqrt(POWER / nominal), tuple(notes))
 
 
-def _one_channel(samples: Array, channel: int | None) -> tuple[Array, list[str]]:
-    """The strongest channel, since a mix-down can cancel."""
+def _one_channel(sound: Array, channel: int | None) -> tuple[Array, float, list[str]]:
+    """The strongest channel, since a mix-down can cancel: centred, and divided by the peak."""
+    samples = sound.astype(float)
+    if not np.isfinite(samples).all():
+        raise ValueError("the sound holds NaN or infinite samples")
+    samples -= samples[0].copy()  # exact for a constant, whose mean may not be
+    peak = np.abs(samples).max() or 1.0
+    samples /= peak
+    samples -= samples.mean(axis=0)
     count = samples.shape[1]
     if channel is not None:
         if not 0 <= channel < count:
             raise ValueError(
                 f"there is no channel {channel}: the sound has {count}, counted from 0"
             )
-        return samples[:, channel], []
+        return samples[:, channel], peak, []
     energy = np.sum(samples**2, axis=0)
     best = int(np.argmax(energy))
     unshared = energy - (samples[:, best] @ samples) ** 2 / (energy[best] or 1.0)
     differ = unshared.max() > 0.02 * energy[best]
     notes = [f"the channels differ; channel {best}, the strongest, was used"] if differ else []
-    return samples[:, best], notes
+    return samples[:, best], peak, notes
 
 
 def hear(
@@ -95,7 +96,8 @@ def hear(
     Parameters
     ----------
     sound
-        Floats or integers, as (samples,) or (samples, channels). Gain and offset do not matter.
+        Floats or integers, as (samples,) or (samples, channels). Gain does not matter,
+        unless the spec calibrates levels: full scale is then 1.0, or the integer type's limit.
     rate_hz
         The sound's sample rate.
     spec
@@ -121,53 +123,3 @@ def respond(waveform: Array, spec: Spec, seed: Seed) -> xr.DataArray:
     ear = periphery(spec)
     mean = ear.mean_response(waveform).T
     return label(np.random.default_rng(seed).normal(mean, ear.noise_sd), spec)
-
-
-def coordinates(spec: Spec, samples: int) -> dict[str, Array]:
-    """A response's dims, in order, with their labels."""
-    time = {"time": np.arange(samples) / spec.sound.sample_rate_hz}
-    if spec.ear.kind == "none":
-        return time
-    return {"channel": np.array(periphery(spec).gammatone.centre_hz)} | time
-
-
-def label(values: Array, spec: Spec) -> xr.DataArray:
-    """Wrap (channel, time) values as a response."""
-    coords = coordinates(spec, values.shape[-1])
-    attrs = {"sample_rate_hz": spec.sound.sample_rate_hz}
-    return xr.DataArray(values, coords, list(coords), name="response", attrs=attrs)
-
-
-def checked(response: xr.DataArray, spec: Spec) -> xr.DataArray:
-    """A response in the model's layout, once it is known to come from the spec's ear and rate."""
-    if not isinstance(response, xr.DataArray):
-        raise TypeError("a response must be an xarray.DataArray, such as `hear` returns")
-    expected = coordinates(spec, response.sizes.get("time", 0))
-    if set(response.dims) != set(expected):
-        raise ValueError(
-            f"the response has dims {response.dims}, but ear.kind = '{spec.ear.kind}' "
-            f"in spec '{spec.name}' needs {tuple(expected)}"
-        )
-    check_length(response.sizes["time"], spec)
-    for dim in expected:
-        if dim not in response.coords:
-            unit = "times in seconds" if dim == "time" else "centre frequencies in Hz"
-            raise ValueError(f"the response needs a coordinate '{dim}' of {unit}")
-    time_s, rate_hz = response["time"].values, spec.sound.sample_rate_hz
-    if not np.allclose(time_s - time_s[0], expected["time"], rtol=0, atol=0.1 / rate_hz):
-        raise ValueError(
-            f"the response's times are not steps at {rate_hz} Hz, the rate of spec '{spec.name}'; "
-            f"on average they are at {(time_s.size - 1) / np.ptp(time_s):g} Hz"
-        )
-    if "channel" in expected:
-        response = response.sortby("channel")
-        given, wanted = response["channel"].values, expected["channel"]
-        if given.size != wanted.size or not np.allclose(given, wanted, rtol=1e-3):
-            raise ValueError(
-                f"the response's centre frequencies ({given.size} channels, {given[0]:g}-"
-                f"{given[-1]:g} Hz) are not those of spec '{spec.name}' ({wanted.size} channels, "
-                f"{wanted[0]:g}-{wanted[-1]:g} Hz)"
-            )
-    if not np.isfinite(response.values).all():
-        raise ValueError("the response holds NaN or infinite values")
-    return label(response.transpose(*expected).values.astype(float), spec)

@@ -1,17 +1,28 @@
 """Specs from presets and TOML files, with errors that name the file and the key."""
 
-import difflib
+import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
-from .spec import Section, Spec
+from .fields import Section, hint
+from .spec import Spec
 
 PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.toml"))}
 DEFAULT_PRESET = "natural"
+
+_DEPENDENTS = {
+    "snr_db": ["snr_weights"],
+    "prior": ["median_hz", "sd_octaves", "weights", "table_hz", "table_density"],
+    "decay_periods": ["decay_ms", "decay_weights"],
+    "decay_ms": ["decay_weights"],
+    "onsets": ["onset_weights"],
+    "centroid_scale": ["centroid_weights"],
+}
+"""Keys that are not inherited once the key that they qualify is set anew."""
 
 
 def load_spec(source: str | Path | Spec = DEFAULT_PRESET) -> Spec:
@@ -42,7 +53,7 @@ def _load(source: str | Path, folder: Path, children: tuple[Path, ...]) -> Spec:
     blame = f"{children[-1]}: extends: " if children else ""
     if not path.is_file():
         raise ValueError(
-            f"{blame}'{source}' is neither a file nor a preset{_hint(str(source), PRESETS)}"
+            f"{blame}'{source}' is neither a file nor a preset{hint(str(source), PRESETS)}"
         )
     if path.resolve() in [child.resolve() for child in children]:
         raise ValueError(f"{blame}'{source}' leads back to itself")
@@ -56,7 +67,17 @@ def _load(source: str | Path, folder: Path, children: tuple[Path, ...]) -> Spec:
     if not isinstance(parent, str | None):
         raise ValueError(f"{path}: extends: should be a preset's name or a path, in quotes")
     base = Spec() if parent is None else _load(parent, path.parent, (*children, path))
-    return overlay(base, {"name": path.stem} | keys, origin=str(path))
+    spec = overlay(base, {"name": path.stem} | keys, origin=str(path))
+    try:
+        for name in spec.python_pieces:
+            spec.piece(name)
+        if spec.period.prior == "table":
+            from .period import period_prior
+
+            period_prior(spec).quantile(0.5)
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+    return spec
 
 
 def overlay(base: Spec, changes: Mapping[str, Any], origin: str) -> Spec:
@@ -64,9 +85,8 @@ def overlay(base: Spec, changes: Mapping[str, Any], origin: str) -> Spec:
     keys: dict[str, Any] = dict(base)
     for name, change in changes.items():
         if isinstance(keys.get(name), Section) and isinstance(change, Mapping):
-            inherited = dict(keys[name])
-            if "decay_periods" in change:
-                inherited.pop("decay_ms", None)
+            stale = {key for changed in change for key in _DEPENDENTS.get(changed, ())}
+            inherited = {key: value for key, value in keys[name] if key not in stale}
             keys[name] = inherited | dict(change)
         else:
             keys[name] = change
@@ -81,6 +101,11 @@ def _explain(error: Mapping[str, Any]) -> str:
     key = ".".join(names)
     if error["type"] == "extra_forbidden":
         return f"unknown key '{key}'{_nearest_key(names)}"
+    if error["type"] == "missing":
+        return f"{key} is missing"
+    if error["type"] == "literal_error" and isinstance(error["input"], str):
+        valid = re.findall("'(.+?)'", error["ctx"]["expected"])
+        return f"{key} = {error['input']!r} is not a choice{hint(error['input'], valid)}"
     if error["type"] == "value_error":
         return f"{key}: {error['ctx']['error']}".removeprefix(": ")
     return f"{key} = {error['input']!r}: {error['msg'].removeprefix('Input ')}"
@@ -92,9 +117,4 @@ def _nearest_key(names: list[str]) -> str:
     for table, keys in tables.items():
         if names[-1] in keys:
             return f"; did you mean '{table}.{names[-1]}'?"
-    return _hint(names[-1], tables.get(names[0], ["extends", *Spec.model_fields]))
-
-
-def _hint(word: str, valid: Iterable[str]) -> str:
-    nearest = difflib.get_close_matches(word, list(valid), n=1, cutoff=0.5)
-    return f"; did you mean '{nearest[0]}'?" if nearest else f"; choose from {', '.join(valid)}"
+    return hint(names[-1], tables.get(names[0], ["extends", "name", *tables]))

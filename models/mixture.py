@@ -1,16 +1,21 @@
 """The components of the prior over waveforms (3.10), and where each lies in the mixture."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .arrays import Array, log_sum_exp
 from .background import colours, noise_power
+from .fields import values_of
 from .gaussians import Family, GaussianMixture
-from .harmonics import Harmonics
+from .harmonics import Basis
 from .noise import Noise
 from .source import Source
 from .spec import POWER, Spec
+
+if TYPE_CHECKING:
+    from .transient import TransientSource
 
 
 @dataclass(frozen=True)
@@ -23,17 +28,27 @@ class Component:
     shape: int
 
 
+def _log_shares(weights: tuple[float, ...] | None, count: int) -> Array:
+    shares = np.array(weights or [1.0] * count)
+    return np.log(shares / shares.sum())
+
+
 class Mixture:
     """The prior's components for one window, along the axes (snr, scale, shape)."""
 
     def __init__(self, spec: Spec, samples: int) -> None:
         self.spec, self.samples = spec, samples
-        self.noise_powers = noise_power(np.array(spec.sound.snr_db))
+        self.noise_powers = noise_power(np.array(values_of(spec.sound.snr_db)))
         self.powers = POWER - self.noise_powers
         prior = spec.impulse_response
-        shapes = len(prior.decays_s(1.0)) * prior.onsets
-        self.shape = (self.powers.size, len(prior.centroid_scale), shapes)
-        self.log_weights = np.full(self.shape, -np.log(np.prod(self.shape)))
+        exponents = len(values_of(prior.centroid_exponent))
+        by_snr = _log_shares(spec.sound.snr_weights, self.powers.size)
+        scales = _log_shares(prior.centroid_weights, len(prior.couplings) // exponents)
+        by_scale = np.repeat(scales, exponents) - np.log(exponents)
+        decays = _log_shares(prior.decay_weights, len(prior.decays_s(1.0)))
+        by_shape = np.add.outer(decays, _log_shares(prior.onset_weights, prior.onsets)).ravel()
+        self.log_weights = by_snr[:, None, None] + by_scale[:, None] + by_shape
+        self.shape = self.log_weights.shape
         self.broadest = int(np.argmax(prior.decays_s(1.0))) * prior.onsets
         coloured = spec.background.kind == "coloured"
         self.colours = colours(spec.background, spec.sound.sample_rate_hz) if coloured else None
@@ -42,15 +57,27 @@ class Mixture:
         # whole sound lies on it.
         self.negligible = 1e-4 / (samples * POWER / floor) ** 2
 
-    def source(self, f0_hz: float) -> Source:
-        """The periodic part at one period."""
-        return Source(self.spec, self.samples, f0_hz, self.negligible)
+    @property
+    def sharing(self) -> list[Array]:
+        """The SNRs that have one background between them: all, if it is fitted, else each alone."""
+        snrs = np.arange(self.powers.size)
+        return [snrs] if self.colours else list(snrs[:, None])
 
-    def periodic_part(self, component: Component) -> tuple[Harmonics, Array]:
+    def source(self, f0_hz: float) -> "Source | TransientSource":
+        """The periodic part at one period."""
+        if self.spec.impulse_response.train == "steady":
+            return Source(self.spec, self.samples, f0_hz, self.negligible)
+        from .transient import TransientSource  # its Op takes a moment to import
+
+        return TransientSource(self.spec, self.samples, f0_hz)
+
+    def periodic_part(self, component: Component) -> tuple[Basis, Array]:
         """F and the covariance of z for one component."""
-        source = self.source(component.f0_hz)
+        source, wanted = self.source(component.f0_hz), np.zeros(self.shape[1:], bool)
+        wanted[component.scale, component.shape] = True
+        (block,) = source.blocks(wanted)
         (covariance,) = source.covariances(component.scale, np.array([component.shape]))
-        return source.basis(len(covariance)), self.powers[component.snr] * covariance
+        return block.basis, self.powers[component.snr] * covariance
 
     def noise(self, power: float, colour: Array | None) -> Noise:
         """The background with this log power and colour, or else white noise of this power."""
@@ -77,12 +104,13 @@ class Mixture:
             log_weights = log_weights - surprise[:, None, None]
             log_weights -= log_sum_exp(log_weights)
         source, families = self.source(f0_hz), []
-        for snr, scale in np.argwhere(np.isfinite(log_weights).any(axis=2)):
-            shapes = np.flatnonzero(np.isfinite(log_weights[snr, scale]))
-            noise, basis = (
-                self.noise(self.noise_powers[snr], colour),
-                source.basis(source.size(scale)),
-            )
-            covariances = self.powers[snr] * source.covariances(scale, shapes)
-            families.append(Family(noise, basis, covariances, log_weights[snr, scale, shapes]))
+        backgrounds = [(self.noise(self.noise_powers[s[0]], colour), s) for s in self.sharing]
+        for scale in range(self.shape[1]):
+            wanted = np.outer(np.arange(self.shape[1]) == scale, np.ones(self.shape[2], bool))
+            for basis, [(_, shapes, _)] in source.blocks(wanted):
+                unit = source.covariances(scale, shapes)
+                for noise, snrs in backgrounds:
+                    covariances = np.concatenate([power * unit for power in self.powers[snrs]])
+                    weights = log_weights[snrs, scale][:, shapes].ravel()
+                    families.append(Family(noise, basis, covariances, weights))
         return GaussianMixture(families)

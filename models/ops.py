@@ -12,7 +12,7 @@ from pytensor.graph.op import Op
 from pytensor.link.numba.dispatch.basic import generate_fallback_impl, numba_funcify
 
 from .arrays import Array
-from .filters import Gammatone, LowPass
+from .filters import FourierSeries, Gammatone, LowPass
 from .pieces import Tensor
 
 
@@ -35,21 +35,21 @@ def _call_back(op: KernelOp, node: Apply, **options: Any) -> Callable[..., Any]:
 
 
 class Filter(KernelOp):
-    """One of the ear's linear filters, or its adjoint. Channels are the last axis."""
+    """A linear filter, or its adjoint. Channels are the last axis."""
 
     __props__ = ("filter", "transposed")
 
-    def __init__(self, filter: Gammatone | LowPass, transposed: bool = False) -> None:
+    def __init__(
+        self, filter: Gammatone | LowPass | FourierSeries, transposed: bool = False
+    ) -> None:
         self.filter, self.transposed = filter, transposed
 
     def make_node(self, signal: Tensor) -> Apply:
         signal = pt.as_tensor(signal).astype("float64")
-        is_bank = isinstance(self.filter, Gammatone)
-        if signal.ndim != (needed := 1 if is_bank and not self.transposed else 2):
-            raise TypeError(f"the filter's input must have {needed} dimensions, not {signal.ndim}")
-        return Apply(
-            self, [signal], [pt.dvector() if is_bank and self.transposed else pt.dmatrix()]
-        )
+        takes, gives = self.filter.ndims[:: -1 if self.transposed else 1]
+        if signal.ndim != takes:
+            raise TypeError(f"the filter's input must have {takes} dimensions, not {signal.ndim}")
+        return Apply(self, [signal], [pt.tensor(dtype="float64", shape=(None,) * gives)])
 
     def perform(self, node: Apply, inputs: Sequence[Array], outputs: list[list[Any]]) -> None:
         outputs[0][0] = (self.filter.adjoint if self.transposed else self.filter.forward)(inputs[0])

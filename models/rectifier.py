@@ -8,12 +8,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-import pytensor
-import pytensor.tensor as pt
 
 from .arrays import Array, kernel
-from .pieces import compile_graph, rectify
-from .spec import Ear
+from .fields import Piece
+from .pieces import evaluate, slope_of
 
 _SHIFT = 23 - 6  # six bits of a float32's mantissa: 64 knots an octave
 _FIRST, _LAST = (int(np.float32(2.0**power).view(np.int32)) >> _SHIFT for power in (-14, 16))
@@ -44,16 +42,13 @@ class Rectifier:
 
 
 @lru_cache(maxsize=16)
-def compile_rectifier(ear: Ear) -> Rectifier:
+def compile_rectifier(rectify: Piece) -> Rectifier:
     """Match the expression's value and slope at both ends of every interval."""
     edges = (np.arange(_FIRST, _LAST + 2, dtype=np.int32) << _SHIFT).view(np.float32).astype(float)
     edges[0] = 1e-30  # either side of zero has its own slope, as a hard rectifier needs
     ends = np.array([[edges[:-1], -edges[:-1]], [edges[1:], -edges[1:]]]).reshape(2, -1)
-    motion = pt.dvector()
-    rate = rectify(motion, ear)
-    both = compile_graph([motion], [rate, pytensor.grad(rate.sum(), motion)])
     with np.errstate(over="ignore"):
-        value, slope = np.reshape(both(ends.ravel()), (2, 2, -1))
+        value, slope = evaluate(rectify, ends), evaluate(slope_of(rectify, 0), ends)
     width = ends[1] - ends[0]
     secant = (value[1] - value[0]) / width
     quadratic = (3 * secant - 2 * slope[0] - slope[1]) / width

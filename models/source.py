@@ -4,14 +4,16 @@ Pulse train and impulse response together give F·z, where F holds a cosine and 
 harmonic, and z is Gaussian for each *shape* (decay and onset) and each centroid scale (3.10, 3.17).
 """
 
+from collections.abc import Iterator
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import fft
 
 from .arrays import Array
-from .harmonics import Harmonics, covariances, polynomial
-from .pieces import ENVELOPE_REACH, envelope, evaluate, harmonic_gain, slope_of
+from .harmonics import Basis, Harmonics, covariances, polynomial
+from .pieces import envelope_of, envelope_reach, evaluate, slope_of, train_gain
 from .spec import Spec
 
 
@@ -19,8 +21,24 @@ def harmonic_gains(spec: Spec, f0_hz: float) -> Array:
     """(scale, harmonic): the smoothed train's amplitudes below the Nyquist frequency."""
     rate_hz = spec.sound.sample_rate_hz
     ranks = np.arange(1, np.ceil(rate_hz / 2 / f0_hz))
-    scales = np.array(spec.impulse_response.centroid_scale)[:, None]
-    return evaluate(harmonic_gain, ranks, f0_hz, scales, rate_hz)
+    scales, exponents = np.array(spec.impulse_response.couplings).T[..., None]
+    return evaluate(train_gain(spec), ranks * f0_hz, f0_hz, scales, exponents)
+
+
+def tap_variances(spec: Spec, decay_s: float, slope: bool = False) -> Array:
+    """ψ[m] as far as it reaches, or its derivative in the decay time."""
+    envelope, rate_hz = envelope_of(spec), spec.sound.sample_rate_hz
+    time_s = np.arange(np.ceil(envelope_reach(envelope) * decay_s * rate_hz) + 1) / rate_hz
+    if slope:
+        return evaluate(slope_of(envelope, 1), time_s, decay_s)
+    return evaluate(envelope, time_s, decay_s) + 1e-100  # the first tap, if none else is left
+
+
+class Block(NamedTuple):
+    """A basis, and the (scale, shapes, size) of the components that use its first `size` columns."""
+
+    basis: Basis
+    members: list[tuple[int, Array, int]]
 
 
 class Source:
@@ -44,9 +62,13 @@ class Source:
         """The length of z. A darker scale uses the first columns of a brighter one's basis."""
         return 2 * self._gains[scale].size
 
-    def basis(self, size: int) -> Harmonics:
-        """The first columns of F."""
-        return Harmonics(self.samples, self._step, size // 2)
+    def blocks(self, wanted: Array) -> Iterator[Block]:
+        """The wanted (scale, shape), which all share one basis."""
+        scales = np.flatnonzero(wanted.any(axis=1))
+        members = [(scale, np.flatnonzero(wanted[scale]), self.size(scale)) for scale in scales]
+        if members:
+            count = max(size for _, _, size in members) // 2
+            yield Block(Harmonics(self.samples, self._step, count), members)
 
     def covariances(self, scale: int, shapes: Array) -> Array:
         """(shape, size, size): the covariance of z. Shapes count onsets within decays."""
@@ -86,8 +108,7 @@ def envelope_moments(
     prior, rate_hz = spec.impulse_response, spec.sound.sample_rate_hz
     points, spectra = np.exp(2j * np.pi * f0_hz / rate_hz * np.arange(count)), []
     for decay_s in prior.decays_s(1 / f0_hz):
-        time_s = np.arange(np.ceil(ENVELOPE_REACH * stretch * decay_s * rate_hz)) / rate_hz
-        taps = evaluate(slope_of(envelope, 1) if slope else envelope, time_s, stretch * decay_s)
+        taps = tap_variances(spec, stretch * decay_s, slope)
         spectra.append(polynomial(decay_s * taps if slope else taps, points))
     turns = np.outer(np.arange(prior.onsets) / prior.onsets, np.arange(count))
     return (np.array(spectra)[:, None] * np.exp(2j * np.pi * turns)).reshape(-1, count)

@@ -4,40 +4,51 @@ The defaults are the thesis's coupled model.
 """
 
 import math
-from collections.abc import Callable
+from itertools import pairwise, product
 from typing import Annotated, Any, Literal, Self
 
 import tomli_w
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import Field, InstanceOf, model_validator
+
+from .fields import (
+    Count,
+    Distribution,
+    OneOrMore,
+    Piece,
+    Pieces,
+    Positive,
+    Positives,
+    Section,
+    number,
+    uncertain,
+    values_of,
+)
 
 POWER = 20.0
 """Mean square to which a sound is scaled, and which the prior expects."""
 
 MAX_PERIOD_SAMPLES = 4096
+MAX_COMPONENTS = 20_000
 
 
-def _as_tuple(value: Any) -> Any:
-    return tuple(value) if isinstance(value, list | tuple) else (value,)
-
-
-Positive = Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True)]
-Count = Annotated[int, Field(ge=1, le=512, strict=True)]
-Decibels = Annotated[float, Field(ge=-60, le=60, strict=True)]
-Scale = Annotated[float, Field(gt=0, strict=True)]
-OneOrMore = (BeforeValidator(_as_tuple), Field(min_length=1))
-
-
-class Section(BaseModel):
-    """One table of a spec file."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
+def _check_weights(name: str, weights: tuple[float, ...] | None, count: int, of: str) -> None:
+    if weights is not None and len(weights) != count:
+        raise ValueError(f"{name} has {len(weights)} values, but there are {count} {of}")
 
 
 class Sound(Section):
-    """The waveform's rate, and how its power is split between source and background."""
+    """The waveform's rate and level, and how its power is split between source and background."""
 
     sample_rate_hz: Annotated[int, Field(ge=1000, le=192000)] = 32000
-    snr_db: Annotated[tuple[Decibels, ...], *OneOrMore] = (0.0,)
+    snr_db: Annotated[tuple[float, ...] | Distribution, uncertain(-60, 60)] = (0.0,)
+    snr_weights: Positives | None = None
+    full_scale_db_spl: Annotated[float, number(0, 200)] | None = None
+    expected_db_spl: Annotated[float, number(0, 140)] = 70.0
+
+    @model_validator(mode="after")
+    def _weights_fit(self) -> Self:
+        _check_weights("snr_weights", self.snr_weights, len(values_of(self.snr_db)), "SNRs")
+        return self
 
 
 class Period(Section):
@@ -45,28 +56,63 @@ class Period(Section):
 
     min_hz: Positive = 30.0
     max_hz: Positive = 5000.0
-    prior: Literal["uniform", "log-uniform"] = "uniform"
-    p_periodic: Annotated[float, Field(gt=0, le=1, strict=True)] = 0.5
+    prior: Literal["uniform", "log-uniform", "log-normal", "mixture", "table"] = "uniform"
+    median_hz: Positives | None = None
+    sd_octaves: Annotated[tuple[Annotated[float, number(0.005, 100)], ...], *OneOrMore] | None = (
+        None
+    )
+    weights: Positives | None = None
+    table_hz: Positives | None = None
+    table_density: tuple[Annotated[float, number(0, 1e300)], ...] | None = None
+    p_periodic: Annotated[Positive, Field(le=1)] = 0.5
 
     @model_validator(mode="after")
-    def _ordered(self) -> Self:
+    def _consistent(self) -> Self:
         if self.min_hz >= self.max_hz:
             raise ValueError(f"min_hz ({self.min_hz:g}) must be below max_hz ({self.max_hz:g})")
+        is_normal, is_table = self.prior in ("log-normal", "mixture"), self.prior == "table"
+        uses = dict.fromkeys(["median_hz", "sd_octaves", "weights"], is_normal)
+        for key, used in (uses | dict.fromkeys(["table_hz", "table_density"], is_table)).items():
+            if getattr(self, key) is None and used and key != "weights":
+                raise ValueError(f"prior = '{self.prior}' needs {key}")
+            if getattr(self, key) is not None and not used:
+                raise ValueError(f"{key} has no meaning with prior = '{self.prior}'")
+        if self.median_hz and self.sd_octaves:
+            _check_weights("weights", self.weights, len(self.median_hz), "medians")
+            if len(self.sd_octaves) > 1:
+                _check_weights("sd_octaves", self.sd_octaves, len(self.median_hz), "medians")
+        if self.table_hz:
+            _check_weights("table_density", self.table_density, len(self.table_hz), "in table_hz")
+            if len(self.table_hz) < 2 or any(a >= b for a, b in pairwise(self.table_hz)):
+                raise ValueError("table_hz must be two or more frequencies, in rising order")
         return self
 
 
 class ImpulseResponse(Section):
     """The mixture over the source's impulse responses (3.4, 3.6), and its coupling to Ω (5.6)."""
 
-    decay_periods: Annotated[tuple[Annotated[Positive, Field(le=20)], ...], *OneOrMore] = (
+    decay_periods: Annotated[tuple[Annotated[float, number(1e-3, 20)], ...], *OneOrMore] = (
         0.1,
         0.215,
         0.464,
         1.0,
     )
-    decay_ms: Annotated[tuple[Annotated[Positive, Field(le=200)], ...], *OneOrMore] | None = None
+    decay_ms: Annotated[tuple[Annotated[float, number(1e-3, 200)], ...], *OneOrMore] | None = None
+    decay_weights: Positives | None = None
     onsets: Count = 8
-    centroid_scale: Annotated[tuple[Scale, ...], *OneOrMore] = (56.8,)
+    onset_weights: Positives | None = None
+    train: Literal["steady", "from-zero"] = "steady"
+    centroid_scale: Annotated[tuple[float, ...] | Distribution, uncertain(1e-3, math.inf)] = (56.8,)
+    centroid_weights: Positives | None = None
+    centroid_exponent: Annotated[tuple[float, ...] | Distribution, uncertain(-2, 3)] = (0.5,)
+
+    @model_validator(mode="after")
+    def _weights_fit(self) -> Self:
+        _check_weights("decay_weights", self.decay_weights, len(self.decays_s(1.0)), "decay times")
+        _check_weights("onset_weights", self.onset_weights, self.onsets, "onsets")
+        scales = values_of(self.centroid_scale)
+        _check_weights("centroid_weights", self.centroid_weights, len(scales), "scales")
+        return self
 
     def decays_s(self, period_s: Any) -> list[Any]:
         """The decay times τ at a period, which may be symbolic."""
@@ -74,15 +120,20 @@ class ImpulseResponse(Section):
             return [ms / 1000 for ms in self.decay_ms]
         return [c * period_s for c in self.decay_periods]
 
+    @property
+    def couplings(self) -> list[tuple[float, float]]:
+        """Every pair of scale and exponent: the mixture's "scale" axis."""
+        return list(product(values_of(self.centroid_scale), values_of(self.centroid_exponent)))
+
 
 class Background(Section):
     """The aperiodic part of the sound, shared by "pitch" and "no pitch"."""
 
     kind: Literal["white", "coloured"] = "white"
-    terms: Annotated[int, Field(ge=1, le=64, strict=True)] = 16
-    colour_sd_db: Positive = 20.0
-    level_sd_db: Positive = 5.0
-    floor_db: Annotated[float, Field(ge=-60, le=0, strict=True)] = -10.0
+    terms: Annotated[Count, Field(le=64)] = 16
+    colour_sd_db: Annotated[Positive, Field(le=60)] = 20.0
+    level_sd_db: Annotated[Positive, Field(le=60)] = 5.0
+    floor_db: Annotated[float, number(-60, 0)] = -10.0
 
 
 class Ear(Section):
@@ -90,25 +141,34 @@ class Ear(Section):
 
     kind: Literal["gammatone", "none"] = "gammatone"
     channels: Count = 80
-    rectifier: Literal["soft", "linear"] = "soft"
-    sharpness: Positive = 10.0
+    min_hz: Positive = 40.0
+    max_hz: Positive = 16000.0
+    spacing: Literal["erb", "linear"] = "erb"
+    bandwidth_factor: Annotated[float, number(0.1, 10)] = 1.0
+    gains: Literal["flat", "threshold"] = "flat"
+    rectifier: Literal["soft", "linear", "compressive"] = "soft"
+    sharpness: Annotated[float, number(0.01, 1000)] = 10.0
+    compression: Annotated[float, number(0.01, 1)] = 0.3
+    phase_locking_hz: Annotated[float, number(50, 1e6)] = 3000.0
     noise_sd: Positive = 0.25
 
 
 class Spec(Section):
-    """A complete model. Make one with `load_spec`, and change it with `edit`."""
+    """A complete model. Make one with `load_spec`, and change it with `edit` and `with_pieces`."""
 
     format: Literal[1] = 1
     name: str = "custom"
+    python_pieces: tuple[Literal["envelope", "kernel", "rectifier", "period"], ...] = ()
     sound: Sound = Sound()
     period: Period = Period()
     impulse_response: ImpulseResponse = ImpulseResponse()
     background: Background = Background()
     ear: Ear = Ear()
+    pieces: Annotated[InstanceOf[Pieces], Field(exclude=True, repr=False)] = Pieces()
 
     @model_validator(mode="after")
-    def _fits_the_rate(self) -> Self:
-        rate = self.sound.sample_rate_hz
+    def _fits_together(self) -> Self:
+        rate, prior = self.sound.sample_rate_hz, self.impulse_response
         if self.period.min_hz >= self.highest_f0_hz:
             raise ValueError(
                 f"period.min_hz ({self.period.min_hz:g}) must be below {self.highest_f0_hz:g}, "
@@ -118,6 +178,16 @@ class Spec(Section):
             raise ValueError(
                 f"period.min_hz ({self.period.min_hz:g}) must be at least "
                 f"{math.ceil(rate / MAX_PERIOD_SAMPLES)} at sound.sample_rate_hz = {rate}"
+            )
+        if self.ear.min_hz >= min(self.ear.max_hz, rate / 2):
+            raise ValueError(
+                f"ear.min_hz ({self.ear.min_hz:g}) must be below ear.max_hz and half the sample rate"
+            )
+        count = len(values_of(self.sound.snr_db)) * len(prior.couplings)
+        if (count := count * len(prior.decays_s(1.0)) * prior.onsets) > MAX_COMPONENTS:
+            raise ValueError(
+                f"SNRs, couplings, decays and onsets make {count} components, "
+                f"past the limit of {MAX_COMPONENTS}"
             )
         return self
 
@@ -132,7 +202,7 @@ class Spec(Section):
         return self.period.min_hz, min(self.period.max_hz, self.highest_f0_hz)
 
     def edit(self, **changes: Any) -> "Spec":
-        """Return a validated copy with some keys replaced.
+        """Return a validated copy with some keys replaced, nested as in a spec file.
 
         Examples
         --------
@@ -143,10 +213,53 @@ class Spec(Section):
 
         return overlay(self, changes, origin="spec")
 
+    def with_pieces(
+        self,
+        *,
+        envelope: Piece | None = None,
+        kernel: Piece | None = None,
+        rectifier: Piece | None = None,
+        period: Any = None,
+    ) -> "Spec":
+        """Return a copy with your own formulas, which simulation and every engine then follow.
+
+        Each function is elementwise, in PyTensor, and is traced and checked now.
+
+        Parameters
+        ----------
+        envelope
+            ``(time_s, decay_s)`` to the impulse response's variance.
+        kernel
+            ``(frequency_hz, width_hz)`` to the smoothing kernel's gain. The width is λ̂.
+        rectifier
+            ``(motion)`` to the firing rate.
+        period
+            A PyMC distribution, from ``.dist()``, for Ω in seconds. It is cut to the spec's range.
+        """
+        from .custom import traced
+
+        given = {"envelope": envelope, "kernel": kernel, "rectifier": rectifier, "period": period}
+        new = {
+            name: traced(name, piece, self) for name, piece in given.items() if piece is not None
+        }
+        names = tuple(dict.fromkeys([*self.python_pieces, *new]))
+        return self.edit(python_pieces=names, pieces=self.pieces._replace(**new))
+
+    def piece(self, name: str) -> Piece | None:
+        """The user's own formula, if there is one."""
+        piece = getattr(self.pieces, name)
+        if piece is None and name in self.python_pieces:
+            raise ValueError(
+                f"spec '{self.name}' had its {name} from Python, and a file cannot hold code: "
+                "give it again with `with_pieces`"
+            )
+        return piece
+
     def to_toml(self) -> str:
         """Every key, resolved, as text that `load_spec` reads back."""
-        return tomli_w.dumps(self.model_dump(exclude_none=True))
+        unused = set() if self.python_pieces else {"python_pieces"}
+        return tomli_w.dumps(self.model_dump(exclude=unused, exclude_none=True))
 
-
-Piece = Callable[..., Any]
-"""A function from PyTensor variables to a PyTensor expression."""
+    def __repr__(self) -> str:
+        changed = self.model_dump(exclude_defaults=True, exclude={"name"})
+        return f"Spec({', '.join([repr(self.name), *(f'{k}={v}' for k, v in changed.items())])})"

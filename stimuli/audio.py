@@ -1,5 +1,7 @@
-"""The window of an audio file that is to be analysed."""
+"""Audio files, and the window of one that is to be analysed."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -58,13 +60,30 @@ def read_window(
         raise ValueError(f"the start must be a number of seconds from 0, not {start_s}")
     if duration_s is not None and not 0 < duration_s < np.inf:
         raise ValueError(f"the duration must be a positive number of seconds, not {duration_s}")
-    if Path(path).is_dir():
-        raise ValueError("the folder has no sound files")
     if (duration_s or 0) > longest_s:
         raise ValueError(f"a window of {duration_s:g} s is past the limit of {longest_s:.3f} s")
+    with _opened(path) as file:
+        return _read(file, start_s, duration_s, channel)
+
+
+def read_whole(path: str | Path) -> tuple[Array, int]:
+    """A file's (samples, channels) and its rate."""
+    with _opened(path) as file:
+        return file.read(dtype="float32", always_2d=True), file.samplerate
+
+
+def write_sound(path: str | Path, sound: Array, rate_hz: int) -> None:
+    """Write a 24-bit file that peaks just under full scale."""
+    soundfile.write(path, 0.9 * sound / (np.abs(sound).max() or 1.0), rate_hz, "PCM_24")
+
+
+@contextmanager
+def _opened(path: str | Path) -> Iterator[soundfile.SoundFile]:
+    if Path(path).is_dir():
+        raise ValueError("the folder has no sound files")
     try:
         with open(path, "rb") as stream, soundfile.SoundFile(stream) as file:
-            return _read(file, start_s, duration_s, channel)
+            yield file
     except soundfile.LibsndfileError as error:
         cause = "the file is empty" if Path(path).stat().st_size == 0 else error.error_string
         raise ValueError(f"not readable as audio: {cause}") from None

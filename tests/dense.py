@@ -11,37 +11,67 @@ from scipy import linalg, optimize, signal, special
 P = 20.0
 
 
-def train(spec, f0, scale, times):
+def train(spec, f0, width, times, kernel=None):
     """The smoothed pulse train d(t)."""
     nyquist = spec.sound.sample_rate_hz / 2
-    nu = f0 * np.arange(1, int(nyquist / f0) + 1)
-    gain = np.exp(-(nu**2 - f0**2) / (scale**2 * np.pi * f0))
-    edge = nu > 0.95 * nyquist
-    gain[edge] *= np.cos(np.pi / 2 * (nu[edge] / nyquist - 0.95) / 0.05) ** 2
-    return np.cos(2 * np.pi * np.outer(times, nu)) @ gain
+
+    def gain(nu, lowest):
+        taper = np.cos(np.pi / 2 * np.clip(nu / nyquist - 0.95, 0, 0.05) / 0.05) ** 2
+        return taper * (
+            kernel(nu, width) if kernel else np.exp((lowest**2 - nu**2) / (2 * width**2))
+        )
+
+    if spec.impulse_response.train == "steady":
+        nu = f0 * np.arange(1, int(nyquist / f0) + 1)
+        return np.cos(2 * np.pi * np.outer(times, nu)) @ gain(nu, f0)
+    nu = np.arange(2.0, nyquist, 4.0)
+    pulses = np.exp(-2j * np.pi * np.outer(nu, np.arange(0, times.max() + 0.05, 1 / f0))).sum(
+        axis=1
+    )
+    return (np.exp(2j * np.pi * np.outer(times, nu)) @ (pulses * gain(nu, 0))).real
 
 
-def periodic_covariances(spec, samples, f0):
-    """Yield the covariance of the periodic part, of unit power, by scale, decay and onset."""
+def periodic_covariances(spec, samples, f0, envelope=None, kernel=None):
+    """Yield the covariance of the periodic part, of unit power, by coupling, decay and onset."""
     fs, prior = spec.sound.sample_rate_hz, spec.impulse_response
     decays = (
         np.divide(prior.decay_ms, 1000) if prior.decay_ms else np.divide(prior.decay_periods, f0)
     )
-    for scale, tau, j in itertools.product(prior.centroid_scale, decays, range(prior.onsets)):
-        taps = int(8 * tau * fs) + 1
-        psi = np.exp(-((np.arange(taps) / fs) ** 2) / (2 * tau**2))
-        d = train(spec, f0, scale, np.arange(1 - taps, samples) / fs - j / prior.onsets / f0)
+    for a, p, tau, j in itertools.product(
+        prior.centroid_scale, prior.centroid_exponent, decays, range(prior.onsets)
+    ):
+        taps = int((30 if envelope else 8) * tau * fs) + 1
+        t = np.arange(taps) / fs
+        psi = envelope(t, tau) if envelope else np.exp(-(t**2) / (2 * tau**2))
+        width = a * np.sqrt(np.pi * f0 / 2) * (f0 / 250) ** (p - 0.5)
+        d = train(
+            spec, f0, width, np.arange(1 - taps, samples) / fs - j / prior.onsets / f0, kernel
+        )
         factor = linalg.toeplitz(d[taps - 1 :], d[taps - 1 :: -1]) * np.sqrt(psi)
         covariance = factor @ factor.T
         yield covariance * samples / np.trace(covariance)
 
 
-def covariances(spec, samples, f0):
-    """Yield the covariance of x for each equally likely component, with a white background."""
+def covariances(spec, samples, f0, **pieces):
+    """Yield the covariance of x for each component, with a white background."""
     for snr_db in spec.sound.snr_db:
         variance = P / (1 + 10 ** (snr_db / 10))
-        for periodic in periodic_covariances(spec, samples, f0):
+        for periodic in periodic_covariances(spec, samples, f0, **pieces):
             yield (P - variance) * periodic + variance * np.eye(samples)
+
+
+def weights(spec):
+    """The components' prior probabilities."""
+    prior = spec.impulse_response
+    axes = [
+        spec.sound.snr_weights or [1] * len(spec.sound.snr_db),
+        prior.centroid_weights or [1] * len(prior.centroid_scale),
+        [1] * len(prior.centroid_exponent),
+        prior.decay_weights or [1] * len(prior.decay_ms or prior.decay_periods),
+        prior.onset_weights or [1] * prior.onsets,
+    ]
+    products = np.prod(list(itertools.product(*axes)), axis=1)
+    return products / products.sum()
 
 
 def log_normal(x, covariance):
@@ -56,24 +86,41 @@ def log_mean_exp(values):
 
 
 class Ear:
-    def __init__(self, spec, samples):
+    def __init__(self, spec, samples, rectifier=None):
         fs, ear = spec.sound.sample_rate_hz, spec.ear
-        self.samples, self.config = samples, ear
-        scale = np.linspace(*np.log(1 + 0.00437 * np.array([40, min(16000, fs / 2)])), ear.channels)
-        self.centres = (np.exp(scale) - 1) / 0.00437
+        self.samples, self.config, self.own = samples, ear, rectifier
+        ends = np.array([ear.min_hz, min(ear.max_hz, fs / 2)])
+        self.centres = (
+            np.exp(np.linspace(*np.log(1 + 0.00437 * ends), ear.channels)) - 1
+        ) / 0.00437
+        if ear.spacing == "linear":
+            self.centres = np.linspace(*ends, ear.channels)
         f, t = self.centres[:, None], np.arange(max(samples, fs // 2)) / fs
-        b = t**3 * np.exp(-2 * np.pi * 1.019 * 24.7 * (0.00437 * f + 1) * t)
+        b = t**3 * np.exp(-2 * np.pi * 1.019 * ear.bandwidth_factor * 24.7 * (0.00437 * f + 1) * t)
         b = b * np.cos(2 * np.pi * f * t)
         gain = np.abs(np.sum(b * np.exp(-2j * np.pi * f * t), axis=1, keepdims=True))
+        if ear.gains == "threshold":
+            k = np.append(f, 1000) / 1000
+            quiet = 3.64 * k**-0.8 - 6.5 * np.exp(-0.6 * (k - 3.3) ** 2) + 0.001 * k**4
+            gain *= 10 ** ((quiet[:-1, None] - quiet[-1]) / 20)
         self.filters = (b / gain)[:, :samples]
-        self.low_pass = np.ones(1)
-        if fs > 6000:
-            count, beta = signal.kaiserord(80, 3000 / (fs / 2))
-            self.low_pass = signal.firwin(count | 1, 3000, window=("kaiser", beta), fs=fs)
+        self.low_pass, cutoff = np.ones(1), ear.phase_locking_hz
+        if fs > 2 * cutoff:
+            count, beta = signal.kaiserord(80, cutoff / (fs / 2))
+            self.low_pass = signal.firwin(count | 1, cutoff, window=("kaiser", beta), fs=fs)
         self.variance = ear.noise_sd**2 * fs / 32000
 
     def rectify(self, z):
         """r, r′ and r″."""
+        if self.own:
+            return self.own(z)
+        if self.config.rectifier == "compressive":
+            rate, slope = (
+                np.logaddexp(0, self.config.sharpness * z),
+                special.expit(self.config.sharpness * z),
+            )
+            base, c = 1 + rate / self.config.sharpness, self.config.compression
+            return (base**c - 1) / c, slope * base ** (c - 1), np.nan * z
         if self.config.rectifier == "linear":
             return z, np.ones_like(z), np.zeros_like(z)
         alpha = self.config.sharpness
@@ -138,22 +185,23 @@ def fit(ear, response, covariance, start, exact=False):
     return -found.fun - 0.5 * log_dets, mode
 
 
-def log_evidence(spec, response, f0, starts=None, exact=False):
+def log_evidence(spec, response, f0, starts=None, exact=False, rectifier=None, **pieces):
     """log P(A|Ω), or with `f0` None, log P(A|no pitch): each component at its best start."""
     response = np.asarray(response)
     samples = response.shape[-1]
-    priors = [P * np.eye(samples)] if f0 is None else covariances(spec, samples, f0)
-    if spec.ear.kind == "none":
-        return log_mean_exp(log_normal(response, prior) for prior in priors)
-    ear = Ear(spec, samples)
-    if spec.ear.rectifier == "linear":
+    priors = [P * np.eye(samples)] if f0 is None else covariances(spec, samples, f0, **pieces)
+    ear = None if spec.ear.kind == "none" else Ear(spec, samples, rectifier)
+    if ear is None:
+        values = [log_normal(response, prior) for prior in priors]
+    elif spec.ear.rectifier == "linear":
         value, h = ear.log_likelihood(np.zeros(samples), response)
-        curvature = ear.curvature(np.zeros(samples), response)
-        return value + log_mean_exp(
-            0.5 * h @ np.linalg.solve(system := np.eye(samples) + prior @ curvature, prior @ h)
-            - 0.5 * np.linalg.slogdet(system)[1]
-            for prior in priors
-        )
-    return log_mean_exp(
-        max(fit(ear, response, prior, start, exact)[0] for start in starts) for prior in priors
-    )
+        curvature, values = ear.curvature(np.zeros(samples), response), []
+        for prior in priors:
+            system = np.eye(samples) + prior @ curvature
+            values.append(
+                value
+                + 0.5 * (h @ np.linalg.solve(system, prior @ h) - np.linalg.slogdet(system)[1])
+            )
+    else:
+        values = [max(fit(ear, response, prior, x, exact)[0] for x in starts) for prior in priors]
+    return special.logsumexp(values, b=1 if f0 is None else weights(spec))

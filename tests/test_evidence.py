@@ -169,10 +169,16 @@ def test_the_marginal_op_follows_its_parameters_and_has_their_gradient(small):
     spec = small.edit(ear={"rectifier": "linear"})
     response = hear(tone(), 8000, spec)
     marginal = LaplaceMarginal(response, spec, 310.0)
-    moved = spec.edit(impulse_response={"centroid_scale": 33.0, "decay_periods": [0.3, 1.5]})
+    moved = spec.edit(
+        impulse_response={
+            "centroid_scale": 33.0,
+            "centroid_exponent": 0.7,
+            "decay_periods": [0.3, 1.5],
+        }
+    )
     expected = dense.log_evidence(moved, response, 310.0)
-    assert marginal(33.0, 1.5).eval(mode="FAST_COMPILE") == pytest.approx(expected, abs=1e-3)
-    point = [np.array(33.0), np.array(1.47), np.log([[[0.1, 0.2, 0.3, 0.4]]])]
+    assert marginal(33.0, 0.7, 1.5).eval(mode="FAST_COMPILE") == pytest.approx(expected, abs=1e-3)
+    point = [np.array(33.0), np.array(0.6), np.array(1.47), np.log([[[0.1, 0.2, 0.3, 0.4]]])]
     for op in (marginal, LaplaceMarginal(response, spec)):
         verify_grad(op, point, rng=np.random.default_rng(0), mode="FAST_COMPILE", rel_tol=1e-4)
 

@@ -29,7 +29,7 @@ def columns(basis):
 def test_low_rank_covariances_equal_the_sum_over_taps(small, f0_hz, scale, decays, samples):
     spec = small.edit(impulse_response={"centroid_scale": scale, "onsets": 3} | decays)
     source = Source(spec, samples, f0_hz)
-    basis = columns(source.basis(source.size(0)))
+    basis = columns(next(source.blocks(np.ones((1, 6), bool))).basis)
     ours = basis @ source.covariances(0, np.arange(6)) @ basis.T
     assert_allclose(ours, list(dense.periodic_covariances(spec, samples, f0_hz)), atol=2e-6)
 

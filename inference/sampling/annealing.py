@@ -15,6 +15,7 @@ _ACCEPTANCE = 0.72
 _TRAJECTORY = 1.4
 """In whitened units: nearly a quarter of an orbit, after which a Gaussian has forgotten its start."""
 _MOST_LEAPS = 12
+_WORK_FOR_PROCESSES = 8e6
 SETTLING_MOVES = 12
 
 
@@ -40,6 +41,10 @@ class Plan:
         """What one chain takes."""
         return int(1 + self.leaps[1:].sum())
 
+    def cost(self, settling: int) -> int:
+        """The same, with some more moves at β = 1."""
+        return self.gradients + settling * int(self.leaps[-1])
+
 
 @dataclass(frozen=True, eq=False)
 class Pilot:
@@ -64,7 +69,9 @@ class Pilot:
         places = np.linspace(0, self.lengths[-1], steps + 1)
         betas = np.interp(places, self.lengths, self.betas)
         step_sizes = np.interp(places, self.lengths, self.step_sizes)
-        return Plan(betas, step_sizes, leaps_for(step_sizes))
+        leaps = leaps_for(step_sizes)
+        # Near half an orbit, a move only mirrors the state.
+        return Plan(betas, np.minimum(step_sizes, 1.25 * _TRAJECTORY / leaps), leaps)
 
     @property
     def leaps(self) -> float:
@@ -158,6 +165,13 @@ def anneal(
     )
 
 
+def workers_for(path: Path, gradients: int) -> int:
+    """All the cores, unless the work is done sooner than processes can start."""
+    return (
+        cores() if gradients * (300 + path.start.frames[0].mean.size) > _WORK_FOR_PROCESSES else 1
+    )
+
+
 def run_chains(
     path: Path,
     plan: Plan,
@@ -165,11 +179,10 @@ def run_chains(
     rng: np.random.Generator,
     origin: Array | None = None,
     progress: Progress = quietly,
-) -> xr.Dataset:
-    """Independent chains along `chain`, on all cores if that pays. The result does not depend on it."""
+) -> tuple[xr.Dataset, xr.Dataset]:
+    """Independent chains: what `Run` holds as `annealing` and `draws`. Cores do not change them."""
     seeds = np.random.SeedSequence(int(rng.integers(2**63))).spawn(chains)
-    size = path.start.frames[0].mean.size
-    workers = cores() if chains * plan.gradients * (100 + size) > 4e6 else 1
+    workers = workers_for(path, chains * plan.gradients)
     batches = np.array_split(np.arange(chains), min(chains, 8 * workers))
     jobs = (joblib.delayed(_batch)(path, plan, [seeds[i] for i in b], origin) for b in batches)
     done: list[xr.Dataset] = []
@@ -177,7 +190,11 @@ def run_chains(
     for batch in joblib.Parallel(workers, return_as="generator")(jobs):
         done += batch
         progress("annealing", len(done), chains)
-    return xr.concat(done, "chain")
+    table, rungs = xr.concat(done, "chain"), plan.betas.size - 1
+    stats = table.drop_vars("waveform")
+    settled = stats.isel(step=slice(rungs, None)).drop_vars("beta")
+    draws = settled.rename(step="draw", log_weight="weight").assign(waveform=table["waveform"])
+    return stats.isel(step=slice(rungs)), draws
 
 
 @own_threads()

@@ -4,12 +4,14 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+import xarray as xr
 from scipy import linalg
 
 from ...models.arrays import Array, log_sum_exp
 from ...models.graph import build_model
-from ...models.hearing import label
 from ...models.mixture import Component
+from ...models.response import checked, label
+from ...models.spec import Spec
 from ..anchor import Anchor
 from ..curvature import curvature
 from ..landscape import best_total
@@ -23,11 +25,13 @@ MAX_SAMPLES = 6400
 _MIXTURE_BYTES = 8e6
 
 
-def check_size(samples: int) -> None:
-    """Refuse a window that the samplers cannot take."""
-    if samples > MAX_SAMPLES:
+def check_samplable(response: xr.DataArray, spec: Spec) -> None:
+    """Refuse, before any long work, what the samplers cannot take."""
+    if spec.ear.kind == "none":
+        raise ValueError("with no ear the evidence has a closed form: there is nothing to sample")
+    if (samples := checked(response, spec).sizes["time"]) > MAX_SAMPLES:
         raise ValueError(
-            f"the samplers' limit is {MAX_SAMPLES} samples, and the window has {samples}"
+            f"a window of {samples} samples is past the samplers' limit of {MAX_SAMPLES}"
         )
 
 
@@ -40,11 +44,7 @@ class Problem:
 
     def __init__(self, laplace: Laplace, f0_hz: float) -> None:
         self.f0_hz, self.likelihood, self.mixture = f0_hz, laplace.likelihood, laplace.mixture
-        if self.likelihood.ear is None:
-            raise ValueError(
-                "with no ear the evidence has a closed form: there is nothing to sample"
-            )
-        check_size(self.likelihood.samples)
+        assert self.likelihood.ear is not None
         self.ear = self.likelihood.ear
         scores = laplace.components(f0_hz)
         self.laplace = best_total(scores)

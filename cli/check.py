@@ -1,0 +1,58 @@
+"""``bayespitch check``."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from . import sounds, terminal
+
+
+@terminal.refusals()
+def check(
+    file: Annotated[Path, Argument(help="A sound file.", readable=False)],
+    f0: Annotated[
+        list[float], Option(metavar="HZ", help="A pitch to check; repeat it for several.")
+    ],
+    model: sounds.Model = "natural",
+    gradients: sounds.Gradients = 50_000,
+    start: sounds.Start = None,
+    duration: sounds.Duration = None,
+    channel: sounds.Channel = None,
+    seed: sounds.Seed = None,
+    json: sounds.Json = False,
+    plot: Annotated[Path | None, Option(metavar="PNG", help="Draw the estimates.")] = None,
+    out: Annotated[Path | None, Option(metavar="NC", help="Save every run as netCDF.")] = None,
+) -> None:
+    """Check the Laplace evidence against HAIS and SMC.
+
+    Each pitch takes minutes on the default window of 80 ms, and under a minute on 10 ms.
+    """
+    from ..inference.sampling.check import check_evidence
+    from ..models.loading import load_spec
+
+    spec, selection, name = (
+        load_spec(model),
+        sounds.Selection(start, duration, channel, seed),
+        str(file),
+    )
+    (plot,), (out,) = (
+        sounds.output_paths(plot, [name], ".png"),
+        sounds.output_paths(out, [name], ".nc"),
+    )
+    terminal.check_figure_path(plot)
+    (response,), source = selection.hear(name, spec)
+    with terminal.progress_bar() as progress:
+        result = check_evidence(
+            response, spec, f0, gradients=gradients, seed=source["seed"], progress=progress
+        )
+    if json:
+        for period in result.periods:
+            terminal.emit(source | {"model": spec.name} | period.summary())
+    else:
+        text = repr(result).replace(", or choose another `start`", "")
+        print(text.replace("`gradients`", "--gradients"), flush=True)
+    if out:
+        result.to_netcdf(out, **{key: str(value) for key, value in source.items()})
+    if plot:
+        terminal.save_figure(result.plot, plot)

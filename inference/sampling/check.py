@@ -1,0 +1,192 @@
+"""`check_evidence`: have the samplers converged, and does Laplace agree with them?"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from ...models.hearing import Seed
+from ...models.period import checked_f0
+from ...models.spec import Spec
+from ..laplace import Laplace
+from ..saving import file_attributes, replacing
+from ..threads import Progress, quietly
+from .problem import Problem, check_samplable
+from .run import Run
+from .sampler import GRADIENTS, Sampler, StartName, seed_at
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+TOLERANCE = 1.0
+"""Laplace agrees with a sampler if it is within this many nats, beyond Monte Carlo error."""
+
+
+@dataclass(frozen=True, eq=False)
+class PeriodCheck:
+    """The two samplers at one period, each held to the other's lower bound."""
+
+    hais: Run
+    smc: Run
+
+    @classmethod
+    def of(cls, hais: Run, smc: Run) -> "PeriodCheck":
+        """Give each run the other's bound."""
+        return cls(
+            replace(hais, bounds=hais.bounds | {"SMC": smc.lower_bound}),
+            replace(smc, bounds=smc.bounds | {"HAIS": hais.lower_bound}),
+        )
+
+    @property
+    def converged(self) -> bool:
+        """Whether HAIS can be trusted. SMC may be noisy, but must not be above it."""
+        return self.hais.converged
+
+    @property
+    def shortfall(self) -> float:
+        """How far Laplace is below the best lower bound, which holds converged or not."""
+        return max(self.hais.lower_bound, *self.hais.bounds.values()) - self.hais.laplace
+
+    @property
+    def laplace_agrees(self) -> bool | None:
+        """None if the samplers cannot say."""
+        if self.converged:
+            return abs(self.hais.gap) < TOLERANCE + 2 * self.hais.se
+        return False if self.shortfall > TOLERANCE else None
+
+    def verdict(self) -> Iterator[str]:
+        """The two answers, in plain words."""
+        for name, run in [("HAIS", self.hais), ("SMC", self.smc)]:
+            yield f"{name} has converged." if run.converged else f"{name} has not converged:"
+            yield from (f"  - {problem}" for problem in run.problems)
+        gap = f"{abs(self.hais.gap):.1f} ± {self.hais.se:.1f} nats"
+        if self.laplace_agrees is None:
+            yield "Whether Laplace agrees is unknown until HAIS converges."
+        elif self.laplace_agrees:
+            yield f"Laplace agrees: it differs by {gap}."
+        elif self.converged:
+            yield f"Laplace does not agree: it is {gap} too {'low' if self.hais.gap > 0 else 'high'}."
+        else:
+            yield f"Laplace does not agree: it is at least {self.shortfall:.1f} nats too low."
+
+    def summary(self) -> dict[str, Any]:
+        """The figures and the verdict, as plain values for JSON."""
+        return {
+            "f0_hz": self.hais.f0_hz,
+            "laplace": self.hais.laplace,
+            "hais": self.hais.log_evidence,
+            "hais_se": self.hais.se,
+            "smc": self.smc.log_evidence,
+            "smc_se": self.smc.se,
+            "converged": self.converged,
+            "laplace_agrees": self.laplace_agrees,
+            "diagnostics": {"hais": self.hais.summary(), "smc": self.smc.summary()},
+        }
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class EvidenceCheck:
+    """Laplace, HAIS and SMC side by side, with a `PeriodCheck` for each period asked about."""
+
+    periods: tuple[PeriodCheck, ...]
+    spec: Spec
+
+    @property
+    def converged(self) -> bool:
+        """Whether HAIS has converged at every period."""
+        return all(period.converged for period in self.periods)
+
+    @property
+    def table(self) -> xr.Dataset:
+        """The estimates and their errors over `f0_hz`."""
+        rows = [period.summary() for period in self.periods]
+        names = ["f0_hz", "laplace", "hais", "hais_se", "smc", "smc_se", "converged"]
+        return xr.Dataset({name: ("f0_hz", [row[name] for row in rows]) for name in names})
+
+    def differences(self) -> Iterator[str]:
+        """Whether the differences between periods hold, which is what decides the pitch."""
+        best, *rest = sorted((period.hais for period in self.periods), key=lambda run: -run.laplace)
+        for run in rest:
+            sampled, error = run.log_evidence - best.log_evidence, np.hypot(run.se, best.se)
+            if not (run.converged and best.converged):
+                answer = "not to be trusted until both converge"
+            elif abs(run.gap - best.gap) < TOLERANCE + 2 * error:
+                answer = "the difference holds"
+            elif sampled < -2 * error:
+                answer = "the order holds, but not the size"
+            else:
+                answer = (
+                    "the order is reversed" if sampled > 2 * error else "the order is unresolved"
+                )
+            yield (
+                f"{run.f0_hz:g} Hz against {best.f0_hz:g} Hz: {run.laplace - best.laplace:.1f} by "
+                f"Laplace, {sampled:.1f} ± {error:.1f} by HAIS; {answer}."
+            )
+
+    def __repr__(self) -> str:
+        lines = []
+        for period in self.periods:
+            lines += [
+                f"{f'{period.hais.f0_hz:g} Hz':11}  log evidence     error  to Laplace    ESS"
+                "  Pareto k  R-hat  accepted  diverged  gradients",
+                f"  Laplace    {period.hais.laplace:12.2f}",
+            ]
+            lines += [
+                f"  {run.method.upper():9}  {run.log_evidence:12.2f}  {run.se:8.2f}  {run.gap:+10.2f}  "
+                f"{run.ess:5.1f}  {run.pareto_k:8.2f}  {run.r_hat:5.2f}  {run.acceptance:8.0%}  "
+                f"{run.divergences:8d}  {run.gradients:9d}"
+                for run in (period.hais, period.smc)
+            ]
+            lines += [*(f"  {line}" for line in period.verdict()), ""]
+        return "\n".join([*lines, *self.differences()]).rstrip()
+
+    def plot(self, axes: "list[Axes] | None" = None) -> "list[Axes]":
+        """Draw the estimates against effort, the profiles, and acceptance along the schedule."""
+        from ...analysis.sampler_plots import plot_check
+
+        return plot_check(self, axes)
+
+    def to_netcdf(self, path: str | Path, **source: Any) -> None:
+        """Save the table at the root, and each run's ArviZ groups under ``runs/<method>/<f0's index>``."""
+        root = self.table.assign_attrs(file_attributes(self.spec), verdict=repr(self), **source)
+        groups = {
+            f"runs/{run.method}/{index}/{name}": group
+            for index, period in enumerate(self.periods)
+            for run in (period.hais, period.smc)
+            for name, group in run.groups().items()
+        }
+        tree = xr.DataTree.from_dict({"/": root} | groups)
+        with replacing(path) as temporary:
+            tree.to_netcdf(temporary, engine="h5netcdf")
+
+
+def check_evidence(
+    response: xr.DataArray,
+    spec: Spec,
+    f0_hz: ArrayLike,
+    *,
+    gradients: int = GRADIENTS,
+    start: StartName = "auto",
+    seed: Seed = 0,
+    progress: Progress = quietly,
+) -> EvidenceCheck:
+    """Estimate log P(A|Ω) by Laplace, HAIS and SMC, at one period or several.
+
+    `gradients` and `start` are as for `sample_evidence`. The two samplers share their tuning, and
+    each takes the rest of the budget.
+    """
+    check_samplable(response, spec)
+    candidates = list(dict.fromkeys(checked_f0(f0_hz, spec).tolist()))
+    laplace, periods = Laplace(response, spec, progress), []
+    for f0 in candidates:
+
+        def report(task: str, done: int, total: int, f0: float = f0) -> None:
+            progress(f"{f0:g} Hz: {task}", done, total)
+
+        sampler = Sampler(Problem(laplace, f0), gradients, start, seed_at(seed, f0), report)
+        periods.append(PeriodCheck.of(sampler.hais(), sampler.smc()))
+    return EvidenceCheck(tuple(periods), spec)

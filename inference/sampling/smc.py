@@ -1,0 +1,107 @@
+"""Sequential Monte Carlo through `pymc.sample_smc`, with Hamiltonian moves.
+
+PyMC's own kernels take random walks, which give wrong evidence even at forty dimensions.
+"""
+
+import logging
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor
+import xarray as xr
+from pymc.smc.kernels import SMC_KERNEL
+
+from ...models.arrays import log_sum_exp
+from ..threads import own_threads
+from .annealing import Plan, workers_for
+from .path import Move, Path
+
+
+class HamiltonianKernel(SMC_KERNEL):
+    """Follows a `Path` on the rungs of a `Plan`.
+
+    Rungs fixed beforehand keep the estimate unbiased, and can be finer than PyMC's smallest step.
+    """
+
+    stats_dtypes_shapes = {"beta": (float, []), "record": (object, [])}  # noqa: RUF012
+
+    def __init__(self, *args: Any, path: Path, plan: Plan, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.path, self.plan = path, plan
+
+    def initialize_population(self) -> dict[str, Any]:
+        drawn = [self.path.start.draw(self.rng) for _ in range(self.draws)]
+        self.states = [self.path.state(*draw) for draw in drawn]
+        return {"waveform": [state.waveform for state in self.states]}
+
+    def update_beta_and_weights(self) -> None:
+        self.iteration += 1
+        step = self.plan.betas[self.iteration] - self.plan.betas[self.iteration - 1]
+        self.beta = self.plan.betas[self.iteration]
+        self.log_weights = self.log_marginal_likelihood + step * np.array(
+            [s.gap for s in self.states]
+        )
+        total = log_sum_exp(self.log_weights)
+        self.weights = np.exp(self.log_weights - total)
+        self.log_marginal_likelihood: float = float(total - np.log(self.draws))
+
+    def mutate(self) -> None:
+        step_size, leaps = self.plan.step_sizes[self.iteration], self.plan.leaps[self.iteration]
+        states, self.moves = [self.states[i] for i in self.resampling_indexes], []
+        for i, state in enumerate(states):
+            states[i], move = self.path.move(state, self.beta, step_size, leaps, self.rng)
+            self.moves.append(move)
+        self.states = states
+        self.tempered_posterior = np.array([state.waveform for state in states])
+
+    def sample_stats(self) -> dict[str, Any]:
+        record = dict(zip(Move._fields, np.transpose(self.moves), strict=True))
+        record |= {"lp": [state.log_joint for state in self.states], "weight": self.log_weights}
+        return {"beta": self.beta, "record": record | {"log_weight": self.log_marginal_likelihood}}
+
+    def sample_settings(self) -> dict[str, Any]:
+        return {"_n_draws": self.draws}
+
+
+@own_threads()
+def run_populations(
+    model: pm.Model, path: Path, plan: Plan, chains: int, particles: int, rng: np.random.Generator
+) -> tuple[xr.Dataset, xr.Dataset]:
+    """Independent populations: what `Run` holds as `annealing` and `draws`."""
+    logger = logging.getLogger("pymc")
+    level = logger.level
+    logger.setLevel(logging.WARNING)
+    try:
+        # PyMC compiles the model's densities again, but only to look at the first population.
+        with pytensor.config.change_flags(mode="FAST_COMPILE"):
+            trace = pm.sample_smc(
+                particles,
+                HamiltonianKernel,
+                model=model,
+                chains=chains,
+                cores=workers_for(path, chains * particles * plan.gradients),
+                random_seed=rng,
+                progressbar=False,
+                compute_convergence_checks=False,
+                return_inferencedata=False,
+                path=path,
+                plan=plan,
+            )
+    finally:
+        logger.setLevel(level)
+    names = trace.report.record[0][0]
+    stats = {
+        n: np.array([[step[n] for step in chain] for chain in trace.report.record]) for n in names
+    }
+    along, at_end = ("chain", "step"), ("chain", "draw")
+    annealing = {
+        "beta": (along, np.array(trace.report.beta)),
+        "log_weight": (along, stats.pop("log_weight")),
+        "acceptance_rate": (along, stats["acceptance_rate"].mean(axis=2)),
+        "diverging": (along, stats["diverging"].any(axis=2)),
+    }
+    stats["diverging"] = stats["diverging"].astype(bool)
+    draws = {name: (at_end, values[:, -1]) for name, values in stats.items()}
+    waveforms = np.array(trace.get_values("waveform", combine=False))
+    return xr.Dataset(annealing), xr.Dataset(draws | {"waveform": ((*at_end, "time"), waveforms)})
