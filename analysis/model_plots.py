@@ -19,7 +19,7 @@ def plot_draws(draws: xr.Dataset, axes: Sequence[Sequence[Axes]] | None = None) 
     count = min(draws.sizes["draw"], 6)
     if axes is None:
         size = (11, 0.6 + 1.9 * count)
-        axes = plt.subplots(count, 2, figsize=size, layout="constrained", squeeze=False)[1]
+        axes = plt.subplots(count, 2, figsize=size, layout="constrained", squeeze=False)[1].tolist()
     assert axes is not None
     for index, (left, right) in zip(range(count), axes, strict=False):
         draw = draws.isel(draw=index)
@@ -56,7 +56,7 @@ def plot_comparison(table: xr.Dataset, ax: Axes | None = None) -> Axes:
     """Log Bayes factors against the best model, or along `value` for a sweep against the last."""
     ax = ax or plt.figure(layout="constrained").gca()
     names = [as_text(name) for name in table["model"].values]
-    doubt = np.hypot(table["se"], table["seed_sd"].fillna(0))
+    doubt = (table["se"] ** 2 + table["seed_sd"].fillna(0) ** 2) ** 0.5
     if "value" in table.dims:
         factors = table["log_evidence"] - table["log_evidence"].isel(model=-1)
         labels = [as_text(value) for value in table["value"].values]

@@ -22,9 +22,11 @@ def plot_effort(check: "EvidenceCheck", ax: Axes | None = None) -> Axes:
         for run in (period.hais, period.smc):
             count = np.arange(1, run.log_weights.size + 1)
             running = np.logaddexp.accumulate(run.log_weights) - np.log(count) - run.laplace
-            style = {"color": f"C{index}", "linestyle": _STYLES[run.method]}
-            label = f"{run.method.upper()}, {run.f0_hz:g} Hz"
-            ax.plot(run.gradients * count / count[-1], running, label=label, **style)
+            label, effort = (
+                f"{run.method.upper()}, {run.f0_hz:g} Hz",
+                run.gradients * count / count[-1],
+            )
+            ax.plot(effort, running, _STYLES[run.method], color=f"C{index}", label=label)
     ax.axhline(0, color="black", linewidth=0.8, label="Laplace")
     ax.set(xlabel="gradients", ylabel="log evidence less Laplace's (nats)")
     ax.legend(fontsize="small")

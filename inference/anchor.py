@@ -26,7 +26,8 @@ _STACK_BYTES = 2**21
 class Anchor:
     """The likelihood expanded at a waveform, with the background's colour if that is unknown.
 
-    `f0_hz` is the period under which they were fitted, if any. Arrays of evidence are log P(A, component | Ω), with the axes of `Mixture`.
+    `f0_hz` is the period under which they were fitted, if any. Arrays of evidence are
+    log P(A, component | Ω), with the axes of `Mixture`.
     """
 
     def __init__(
@@ -48,7 +49,7 @@ class Anchor:
         """The expansion against one background. A fitted colour serves every SNR."""
         key = None if self.colour else noise_power
         if key not in self._marginals:
-            noise = self.mixture.noise(noise_power, self.colour and self.colour.values)
+            noise = self.mixture.noise(noise_power, self.colour.values if self.colour else None)
             self._marginals[key] = Marginal(self.expansion, noise)
         return self._marginals[key]
 

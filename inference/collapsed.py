@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from itertools import product
+from typing import Any
 
 import numpy as np
 import pymc as pm
@@ -125,7 +126,7 @@ class LaplaceMarginal(ValueAndGradients):
             return -np.inf, np.zeros_like(gains), 0.0, np.zeros_like(log_weights)
         strong = gains**2 >= self._negligible * np.max(gains**2, axis=-1, keepdims=True)
         counts = gains.shape[-1] - np.argmax(strong[..., ::-1], axis=-1)
-        parts = []
+        parts: list[Any] = []
         for term in self._terms:
             for scale, count in enumerate(np.minimum(counts[term.node], len(term.gram) // 2)):
                 values, *slopes = self._score(term, gains[term.node, scale, :count], float(stretch))

@@ -26,11 +26,15 @@ _RING_IF_EXACT = 26.0
 
 @dataclass(frozen=True, eq=False)
 class Bands:
-    """Λ[n, n − d]: `near[n, d]` for small d, and `states[n] @ ringing[:, d]` beyond."""
+    """Λ[n, n − d]: `near[n, d]` for small d, and `states[n] @ ringing[:, d]` beyond.
+
+    `reaches` is the lag at which each channel has rung out.
+    """
 
     near: Array
     states: Array
     ringing: Array
+    reaches: Array
 
     @property
     def width(self) -> int:
@@ -40,7 +44,14 @@ class Bands:
     def add_to(self, block: Array, top: int, left: int) -> None:
         """Add Λ's lower triangle to a block of a larger matrix."""
         end = top + len(block)
-        rows = self.states[top:end] @ self.ringing[:, :end]
+        rows, first = np.zeros((len(block), min(end, self.width + 1))), 0
+        while first < rows.shape[1]:  # the higher the channel, the sooner it has rung out
+            lags = slice(first, min(2 * first + 128, end))
+            live = 8 * np.count_nonzero(self.reaches > first)
+            rows[:, lags], first = (
+                self.states[top:end, :live] @ self.ringing[:live, lags],
+                lags.stop,
+            )
         _add_diagonals(block, top - left, self.near[top:end], rows)
 
 
@@ -66,7 +77,7 @@ def curvature(ear: Periphery, response: Array, waveform: Array, kind: Curvature)
     share = 8 * -(-channels // (8 * cores()))
     near = sum(spread(sweep, [slice(c, c + share) for c in range(0, channels, share)]))
     ringing = _ringing(ear)[:, :samples]
-    return Bands(np.asarray(near), states.reshape(samples, -1), ringing)
+    return Bands(np.asarray(near), states.reshape(samples, -1), ringing, _reaches(ear))
 
 
 @lru_cache(maxsize=8)
@@ -77,12 +88,16 @@ def _overlaps(ear: Periphery) -> Array:
     return np.cumsum(taps[:, None] * shifted, axis=0) / ear.noise_sd**2
 
 
+def _reaches(ear: Periphery) -> Array:
+    ring = _RING_IF_EXACT if ear.rectifier.is_linear else _RING
+    return ear.low_pass.taps.size - ring / np.log(np.abs(ear.gammatone.poles))
+
+
 @lru_cache(maxsize=4)
 def _ringing(ear: Periphery) -> Array:
     """(channel × 8, lag): the output from each unit state that is set at the last near lag."""
     reach = ear.low_pass.taps.size - 1
-    ring = _RING_IF_EXACT if ear.rectifier.is_linear else _RING
-    lags = int(ring / -np.log(np.abs(ear.gammatone.poles).max()))
+    lags = int(_reaches(ear).max()) - reach
     ringing = _ring(ear.gammatone.coefficients, reach + 1, lags)
     return np.where(np.abs(ringing) < 1e-30, 0, ringing).reshape(-1, reach + 1 + lags)
 

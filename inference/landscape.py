@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -243,7 +243,7 @@ class Landscape:
                 todo, queue = [(cell, None) for cell in queue[:2]], queue[2:]
             if not todo:
                 break
-            peaks += spread(lambda job, best=best: self._challenge(*job, best, floor), todo)
+            peaks += spread(partial(self._challenge, best, floor), todo)
         distinct: list[Peak] = []
         for peak in sorted(peaks, key=lambda peak: -peak.log_mass):
             if not any(self._is_part_of(peak, other) for other in distinct):
@@ -274,8 +274,9 @@ class Landscape:
             for peak in peaks
         )
 
-    def _challenge(self, cell: int, log_f0: float | None, best: Peak, floor: float) -> Peak:
+    def _challenge(self, best: Peak, floor: float, rival: tuple[int, float | None]) -> Peak:
         """Visit a rival, and climb it if it may win. A harmonic relative is placed by `best`."""
+        cell, log_f0 = rival
         ratio = np.exp(self.grid.nodes[cell] - best.log_f0)
         simple = Fraction(max(ratio, 1 / ratio)).limit_denominator(3)
         related = best.log_f0 + np.sign(ratio - 1) * np.log(float(simple))

@@ -248,11 +248,11 @@ class _Plain:
         def score(cell: int) -> float:
             return landscape.height(landscape.grid.nodes[cell], landscape.plausible(cell))
 
-        new = [cell for cell in chosen if cell not in known]
+        new = [cell for cell in chosen.tolist() if cell not in known]
         known.update(
             zip(new, spread(score, new, progress, "integrating over periods"), strict=True)
         )
-        exact = np.array([known[cell] for cell in chosen])
+        exact = np.array([known[cell] for cell in chosen.tolist()])
         drawn, top = chance[chosen] < 1, max(top, exact.max())
         cells = chosen[drawn]
         masses = np.exp([exact[drawn] - top, self.heights[cells] - top]) + 1e-150

@@ -133,7 +133,8 @@ class Grid:
     def _knots(self) -> list[tuple[int, Array]]:
         blocks = int(np.ceil(_BLOCKS_PER_OCTAVE * np.log2(self.high_hz / self.low_hz)))
         cells = np.unique(np.linspace(0, self.nodes.size, blocks + 1).astype(int))
-        return [(cell, harmonic_gains(self.spec, np.exp(self.edges[cell]))) for cell in cells]
+        f0_hz = np.exp(self.edges[cells]).tolist()
+        return [(c, harmonic_gains(self.spec, f)) for c, f in zip(cells, f0_hz, strict=True)]
 
     def scores(self, periodogram: Periodogram, powers: Array) -> Array:
         """(node, power, scale): the gain in log-evidence, with weights blended between knots."""

@@ -27,6 +27,8 @@ from .screen import Grid, envelope_rate
 from .threads import Progress, spread
 
 _ROUNDS = 3
+_MOSTLY = 0.2
+"""With this share of the power above phase locking, the envelope is needed to find the period."""
 
 
 def search_grid(spec: Spec, samples: int) -> Grid:
@@ -54,40 +56,72 @@ class Search:
         if self.likelihood.is_gaussian and self.mixture.colours is None:
             return [Anchor(self.mixture, self.likelihood, silence, None)]
         self.progress("finding the waveform", 0, _ROUNDS + 1)
-        anchors = [self.settle(None, self._first_start())]
-        tried: list[float] = []
-        peaks: list[Peak] = []
-        for done in range(1, _ROUNDS + 2):
+        anchors = self._first_anchors()
+        tried = [anchor.f0_hz for anchor in anchors if anchor.f0_hz]
+        for done in range(1, _ROUNDS + 1):
             self.progress("finding the waveform", done, _ROUNDS + 1)
             landscape = Landscape(anchors, self.grid, rough=True)
             alone = max(anchor.no_pitch_estimate() for anchor in anchors)
-            seeds = self._first_seeds(landscape) if done == 1 else []
-            if not seeds and landscape.screened[landscape.summits[0]] > alone - 2 * CONTENTION:
-                peaks = landscape.peaks(least=2, most=3, floor=alone + 3)
-                # A background of its own is worth a good share of a period's lead over no pitch.
-                own = 0.15 * (peaks[0].log_mass - alone) if self.mixture.colours else 0
-                # Refitting a period that has barely a lead would only let it bend noise its way.
-                floor = max(peaks[0].log_mass - max(CONTENTION, own), alone + 8)
-                seeds = [
-                    (peak, peak.log_mass > alone + CONTENTION)
-                    for peak in peaks[:2]
-                    if peak.log_mass > floor
-                ]
-            jobs: list[tuple[Anchor, Component, bool]] = []
-            for peak, convincing in seeds:
-                index, component = peak.leader
-                if not self._among(component, tried):
-                    tried.append(component.f0_hz)
-                    jobs.append((anchors[index], component, convincing))
-            if not jobs or done > _ROUNDS:
+            hopeless = landscape.screened[landscape.summits[0]] < alone - 2 * CONTENTION
+            peaks = [] if hopeless else landscape.peaks(least=2, most=3, floor=alone + 3)
+            peaks = peaks or [landscape.visit_at(f0_hz) for f0_hz in tried]
+            jobs = [
+                (anchors[peak.leader[0]], peak.leader[1], peak.log_mass > alone + CONTENTION)
+                for peak in self._contenders(peaks, alone)
+                if not self._among(peak.leader[1], tried)
+            ]
+            if not jobs or done == _ROUNDS:
                 break
-            anchors += spread(lambda job: self.refit(*job), jobs)
-            if anchors[0].f0_hz is None and self._is_superseded(anchors[0], anchors[1:]):
-                del anchors[0]
-            tried += [anchor.f0_hz for anchor in anchors if anchor.f0_hz]
-            peaks = []
-        peaks = peaks or [landscape.visit_at(a.f0_hz) for a in anchors if a.f0_hz]
+            anchors = self._with(anchors, spread(lambda job: self.refit(*job), jobs))
+            tried += [job[1].f0_hz for job in jobs] + [a.f0_hz for a in anchors if a.f0_hz]
         return self._useful(anchors, peaks)
+
+    def _contenders(self, peaks: list[Peak], alone: float) -> list[Peak]:
+        """The peaks that might win at their own modes."""
+        best = max((peak.log_mass for peak in peaks), default=alone)
+        # A background of its own is worth a good share of a period's lead over no pitch.
+        margin = max(CONTENTION, 0.15 * (best - alone) if self.mixture.colours else 0)
+        # Refitting a period that has barely a lead would only let it bend noise its way.
+        return [peak for peak in peaks[:2] if peak.log_mass > max(best - margin, alone + 8)]
+
+    def _with(self, anchors: list[Anchor], refits: list[Anchor]) -> list[Anchor]:
+        """Add refits. One in the basin of the fit with no pitch replaces it, if both are white.
+
+        It is then the better guide to every period, even where the other gives higher values.
+        """
+        first = anchors[0]
+        gap = min((abs(refit.base.max() - first.base.max()) for refit in refits), default=np.inf)
+        replaced = first.f0_hz is None and first.colour is None and gap < CONTENTION / 2
+        return anchors[replaced:] + refits
+
+    def _first_anchors(self) -> list[Anchor]:
+        """Fit with no pitch, and at the same time under the periods that a first look suggests.
+
+        Above the limit of phase locking the waveform may have the wrong phases, so the envelope
+        suggests a period too.
+        """
+        start, family = self._first_start(), self.mixture.colours
+        white = ColourFit.white(family, np.log(POWER)) if family else None
+        seen = self._observed(start, white, self.grid)
+        if family:
+            proposed = propose(start, self.grid, family.floor)
+        else:
+            cell = int(seen.summits[0])
+            lead = seen.screened[cell] - seen.anchors[0].no_pitch_estimate()
+            proposed = [(float(np.exp(self.grid.nodes[cell])), lead)] * int(lead > 5 * CONTENTION)
+        best = max((gain for _, gain in proposed), default=0)
+        seeds = [(f0_hz, True)] if (f0_hz := self._envelope_rate(start)) else []
+        seeds += [(f0_hz, gain > 2 * CONTENTION) for f0_hz, gain in proposed if gain > 0.9 * best]
+        jobs: list[tuple[Component | None, bool]] = []
+        for f0_hz, convincing in seeds[:2]:
+            component = seen.visit_at(f0_hz).leader[1]
+            if not self._among(component, [other.f0_hz for other, _ in jobs if other]):
+                jobs.append((component, convincing))
+        # With one basin and a white background, a period's fit serves for no pitch too.
+        if family or not jobs or self._is_ambiguous(start):
+            jobs.append((None, False))
+        *refits, last = spread(lambda job: self.settle(job[0], start, job[1]), jobs)
+        return self._with([last], refits)
 
     def adopt(self, anchors: list[Anchor], waveforms: list[Array]) -> list[Anchor]:
         """Add anchors in the basins of waveforms found under other priors, if those fit better."""
@@ -123,33 +157,11 @@ class Search:
 
         return max(spread(improve, [True, False]), key=lambda found: found.height).waveform
 
-    def _first_seeds(self, landscape: Landscape) -> list[tuple[Peak, bool]]:
-        """Periods that the fit with no pitch may hide, each with whether it is convincing.
-
-        Above the limit of phase locking that fit has the wrong phases, so the envelope proposes a
-        period. A coloured background absorbs harmonics, so `propose` does too.
-        """
-        waveform = landscape.anchors[0].expansion.waveform
-        seeds = [(f0_hz, True)] if (f0_hz := self._envelope_rate(waveform)) else []
-        if self.mixture.colours:
-            proposed = propose(waveform, self.grid, self.mixture.colours.floor)
-            best = max((gain for _, gain in proposed), default=0)
-            seeds += [(f, gain > 2 * CONTENTION) for f, gain in proposed if gain > 0.9 * best]
-        return [(landscape.visit_at(f0_hz), convincing) for f0_hz, convincing in seeds[:2]]
-
-    def _observed(self, waveform: Array, colour: ColourFit, grid: Grid) -> Landscape:
+    def _observed(self, waveform: Array, colour: ColourFit | None, grid: Grid) -> Landscape:
         """The landscape were the waveform seen directly, which needs no large matrix."""
         earless = self.spec.edit(ear={"kind": "none"})
         seen = Likelihood(label(waveform, earless), earless)
         return Landscape([Anchor(self.mixture, seen, waveform, colour)], grid, rough=True)
-
-    def _is_superseded(self, first: Anchor, refits: list[Anchor]) -> bool:
-        """Whether a refit has stayed in the first anchor's basin, with the same background.
-
-        The refit is then the better guide to every period, even where the first gives higher values.
-        """
-        gaps = [abs(refit.base.max() - first.base.max()) for refit in refits]
-        return first.colour is None and min(gaps) < CONTENTION / 2
 
     def _among(self, component: Component, tried: list[float]) -> bool:
         """Whether its period is on the same peak as one already tried."""
@@ -177,13 +189,15 @@ class Search:
     def settle(self, component: Component | None, start: Array, regrow: bool = False) -> Anchor:
         """Find the mode of waveform and colour under one component, or under no pitch."""
         colour = None
-        if regrow and component is not None and self._is_ambiguous(start):
+        if regrow and component is not None and self._is_ambiguous(start, _MOSTLY):
             component, start = self._regrow(component, start)
         if self.mixture.colours:
             component, start, colour = self._fit_colour(self.mixture.colours, component, start)
         prior = self.prior(component, colour)
-        waveform = self.likelihood.climb(prior, start).waveform
-        f0_hz = component and component.f0_hz
+        # Where modes differ by tens of nats, the last fraction of one is not worth the steps.
+        tolerance = 0.5 if self._is_ambiguous(start) else 0.02
+        waveform = self.likelihood.climb(prior, start, tolerance=tolerance).waveform
+        f0_hz = component.f0_hz if component else None
         anchor = Anchor(self.mixture, self.likelihood, waveform, colour, f0_hz)
         _ = anchor.base  # factor now, while this thread has the work
         return anchor
@@ -242,8 +256,8 @@ class Search:
         share = np.interp(cycles, harmonics, leverage / (1 + leverage)) / (spacing * self.samples)
         return np.minimum(share, 0.9)
 
-    def _is_ambiguous(self, waveform: Array) -> bool:
-        """Whether much of the sound lies where the nerve keeps only its envelope."""
+    def _is_ambiguous(self, waveform: Array, share: float = 0.05) -> bool:
+        """Whether a share of the power lies where the nerve keeps only its envelope."""
         ear = self.likelihood.ear
         if (
             ear is None
@@ -255,11 +269,11 @@ class Search:
         unlocked = (
             np.fft.rfftfreq(self.samples, 1 / ear.low_pass.rate_hz) > 1.2 * ear.low_pass.cutoff_hz
         )
-        return bool(power[unlocked].sum() > 0.05 * power.sum())
+        return bool(power[unlocked].sum() > share * power.sum())
 
     def _envelope_rate(self, waveform: Array) -> float | None:
         ear = self.likelihood.ear
-        if ear is None or not self._is_ambiguous(waveform):
+        if ear is None or not self._is_ambiguous(waveform, _MOSTLY):
             return None
         unlocked = np.array(ear.gammatone.centre_hz) > 1.4 * ear.low_pass.cutoff_hz
         if not unlocked.any():

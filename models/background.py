@@ -9,8 +9,9 @@ import pytensor.tensor as pt
 from scipy import fft
 
 from .arrays import Array
+from .interpreter import compile_graph
 from .noise import Noise
-from .pieces import Tensor, compile_graph
+from .pieces import Tensor
 from .spec import POWER, Background
 
 NEPERS_PER_DB = np.log(10) / 10

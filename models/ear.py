@@ -67,9 +67,10 @@ def threshold_db(frequency_hz: Array) -> Array:
 @lru_cache(maxsize=16)
 def _build(ear: Ear, rectify: Piece, rate_hz: int, gain_db: float) -> Periphery:
     ends = np.array([ear.min_hz, min(ear.max_hz, rate_hz / 2)])
-    centre_hz = np.linspace(*ends, ear.channels)
+    centre_hz = np.linspace(ends[0], ends[1], ear.channels)
     if ear.spacing == "erb":
-        centre_hz = np.expm1(np.linspace(*np.log1p(0.00437 * ends), ear.channels)) / 0.00437
+        first, last = 1 + 0.00437 * ends
+        centre_hz = (np.geomspace(first, last, ear.channels) - 1) / 0.00437
     bandwidth_hz = 1.019 * ear.bandwidth_factor * erb_hz(centre_hz)
     gains_db = np.full(ear.channels, gain_db)
     if ear.gains == "threshold":

@@ -88,7 +88,7 @@ class GaussianMixture:
             solved = noise.solve(waveform)
             values, means = zip(*(family.explain(solved) for family in families), strict=True)
             total, mean = _blend([np.logaddexp.reduce(value) for value in values], means)
-            totals.append(total - 0.5 * waveform @ solved)
+            totals.append(total - 0.5 * float(waveform @ solved))
             gradients.append(noise.solve(mean) - solved)
         return _blend(totals, gradients)
 

@@ -7,13 +7,15 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 import xarray as xr
-from pytensor.compile.mode import Mode
+from pytensor.graph.traversal import graph_inputs
+from pytensor.tensor.random.type import RandomGeneratorType
 from pytensor.tensor.signal import convolve1d
 
 from .arrays import Array
 from .ear import Periphery, periphery
 from .filters import FourierSeries
 from .hearing import Seed
+from .interpreter import compile_graph
 from .mixture import Mixture
 from .ops import Filter, LogDensity
 from .period import checked_f0, period_prior
@@ -233,13 +235,13 @@ def simulate(
     if f0_hz is not None:
         model = pm.do(model, {"period": 1 / f0_hz})
     names = [name for name in model.named_vars if name != "innovation"]
-    # Every step works on whole arrays, so compiling would take longer than it saves.
-    values = pm.draw(
-        [model[name] for name in names], draws, random_seed=seed, mode=Mode("py", "fast_compile")
-    )
-    variables = {}
-    for name, value in zip(names, values, strict=True):
-        dims = model.named_vars_to_dims.get(name, ())
-        variables[name] = (("draw", *dims), value if draws > 1 else np.asarray(value)[None])
+    outputs, rng = [model[name] for name in names], np.random.default_rng(seed)
+    streams = [v for v in graph_inputs(outputs) if isinstance(v.type, RandomGeneratorType)]
+    draw = compile_graph(streams, outputs)  # `pymc.draw`, without its seconds of compiling
+    values = zip(*(draw(*rng.spawn(len(streams))) for _ in range(draws)), strict=True)
+    variables = {
+        name: (("draw", *model.named_vars_to_dims.get(name, ())), np.array(value))
+        for name, value in zip(names, values, strict=True)
+    }
     coords = {dim: np.array(labels) for dim, labels in model.coords.items()}
     return xr.Dataset(variables, coords, attrs)

@@ -3,7 +3,6 @@
 The PyMC graphs are built from these, and the fast solver compiles and differentiates the same ones.
 """
 
-import threading
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
@@ -11,10 +10,10 @@ from typing import Any
 import numpy as np
 import pytensor
 import pytensor.tensor as pt
-from pytensor.compile.mode import Mode
 
 from .arrays import Array
 from .fields import Piece
+from .interpreter import compile_graph
 from .spec import Spec
 
 Tensor = Any
@@ -98,19 +97,6 @@ def _rectifier(kind: str, sharpness: float, compression: float) -> Piece:
         return rate if kind == "soft" else pt.expm1(compression * pt.log1p(rate)) / compression
 
     return rectify
-
-
-def compile_graph(inputs: list[Tensor], outputs: Any) -> Callable[..., Any]:
-    """Run a graph on NumPy: pieces are small, and this needs no compiler and no wait."""
-    mode = Mode(linker="py", optimizer=None)
-    function = pytensor.function(inputs, outputs, mode=mode, on_unused_input="ignore")
-    lock = threading.Lock()
-
-    def run(*arguments: Array) -> Any:
-        with lock:  # a compiled function has one working storage for all threads
-            return function(*arguments)
-
-    return run
 
 
 @lru_cache(maxsize=16)

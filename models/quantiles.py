@@ -9,7 +9,7 @@ import pytensor.tensor as pt
 from pymc.logprob.utils import ParameterValueError
 
 from .fields import hint
-from .pieces import compile_graph
+from .interpreter import compile_graph
 
 _NOT_DENSITIES = {"Flat", "HalfFlat", "Interpolated"}
 

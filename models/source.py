@@ -64,7 +64,7 @@ class Source:
 
     def blocks(self, wanted: Array) -> Iterator[Block]:
         """The wanted (scale, shape), which all share one basis."""
-        scales = np.flatnonzero(wanted.any(axis=1))
+        scales = np.flatnonzero(wanted.any(axis=1)).tolist()
         members = [(scale, np.flatnonzero(wanted[scale]), self.size(scale)) for scale in scales]
         if members:
             count = max(size for _, _, size in members) // 2

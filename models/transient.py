@@ -13,8 +13,8 @@ import pytensor.tensor as pt
 from scipy import linalg
 
 from .arrays import Array
+from .interpreter import compile_graph
 from .noise import Noise
-from .pieces import compile_graph
 from .source import Block, tap_variances
 from .spec import Spec
 from .train import pulse_train

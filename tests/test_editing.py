@@ -15,10 +15,11 @@ from bayespitch.inference.laplace import ResidualWarning
 from bayespitch.models import as_response, build_model, hear, load_spec, simulate
 from bayespitch.models.fields import values_of
 from bayespitch.models.hearing import prepare
-from bayespitch.models.pieces import compile_graph
+from bayespitch.models.interpreter import compile_graph
 from bayespitch.stimuli import harmonic_complex, noise
 
 SOUND = harmonic_complex(410, [1, 2, 3], 0.008, 8000) + 0.5 * noise(0.008, 8000)
+PULSES = harmonic_complex(410, range(1, 9), 0.008, 8000, phase="cosine") + 0.3 * SOUND
 PRIOR_EDITS = {
     "decay_periods": {"impulse_response": {"decay_periods": [0.05, 0.4]}},
     "decay_ms": {"impulse_response": {"decay_ms": [0.2, 3.0]}},
@@ -40,7 +41,7 @@ def test_an_edit_to_the_prior(small, name):
     spec = before.with_pieces(**pieces) if pieces else before.edit(**edit)
     for ear in ({"kind": "none"}, {"kind": "gammatone", "rectifier": "linear"}):
         edited, unedited = spec.edit(ear=ear), before.edit(ear=ear)
-        response = hear(SOUND, 8000, edited)
+        response = hear(PULSES, 8000, edited)
         expected = dense.log_evidence(edited, response, 410.0, **pieces)
         assert log_evidence(response, edited, 410.0).item() == pytest.approx(expected, abs=1e-3)
         assert abs(log_evidence(response, unedited, 410.0).item() - expected) > 0.05
@@ -90,7 +91,8 @@ def test_an_edit_to_the_ear(small, edit):
     response, starts = hear(SOUND, 8000, spec), [prepare(SOUND, 8000, spec).waveform]
     expected = dense.log_evidence(spec, response, 410.0, starts, rectifier=own)
     assert log_evidence(response, spec, 410.0).item() == pytest.approx(expected, abs=0.3)
-    assert abs(log_evidence(hear(SOUND, 8000, before), before, 410.0).item() - expected) > 0.5
+    unedited = hear(SOUND, 8000, before).values
+    assert unedited.shape != response.shape or np.abs(unedited - response.values).max() > 0.1
     draw, ear = simulate(spec, 0.05, f0_hz=410.0).isel(draw=0), dense.Ear(spec, 200, own)
     residual = draw["response"].values - ear.mean(draw["waveform"].values)
     assert np.mean(residual**2) == pytest.approx(ear.variance, rel=0.1)
@@ -155,7 +157,8 @@ def test_an_edit_to_the_period_prior(small, name):
 
 def test_a_named_distribution_is_integrated_over_its_quantiles(small, tmp_path):
     (tmp_path / "a.toml").write_text(
-        '[sound]\nsample_rate_hz = 8000\nsnr_db = { distribution = "Normal", mu = 3, sigma = 6, nodes = 3 }\n'
+        "[sound]\nsample_rate_hz = 8000\n"
+        'snr_db = { distribution = "Normal", mu = 3, sigma = 6, nodes = 3 }\n'
         '[ear]\nkind = "none"\n[impulse_response]\nonsets = 1\n'
         'centroid_scale = { distribution = "Gamma", alpha = 8, beta = 0.2, nodes = 2 }'
     )

@@ -109,7 +109,7 @@ def test_samplers_recover_quadrature_on_a_nonlinear_ear(nonlinear, method):
 
 def test_a_starved_run_has_not_converged(linear):
     problem = linear[2]
-    far = Start("far", [problem.frame(problem.mode + 5, np.eye(24), problem.mode)], np.ones(1))
+    far = problem.gaussian_start(problem.mode + 5, np.eye(24))
     sampler = Sampler(problem, 300, far)
     for run in (sampler.hais(), sampler.smc()):
         assert not run.converged and "raise `gradients`" in run.problems[0]

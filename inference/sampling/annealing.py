@@ -98,7 +98,8 @@ def run_pilot(path: Path, gradients: int, rng: np.random.Generator, chains: int 
     """Anneal a few chains together, adapting the step size and choosing each rung as it comes."""
     states = [path.state(*path.start.draw(rng)) for _ in range(chains)]
     beta, step_size, spent = 0.0, first_step_size(path), chains
-    betas, spreads, step_sizes, log_weights = [], [], [], np.zeros(chains)
+    betas: list[float] = []
+    spreads, step_sizes, log_weights = [], [], np.zeros(chains)
     spread = float(np.std([state.gap for state in states], ddof=1))
     while True:
         leaps, before = int(leaps_for(np.array(step_size))), [state.gap for state in states]
@@ -131,7 +132,7 @@ def anneal(
     path: Path, plan: Plan, seed: np.random.SeedSequence, origin: Array | None
 ) -> xr.Dataset:
     """One chain. With an `origin`, an exact posterior draw, it runs from β = 1 down to 0."""
-    rng, rungs = np.random.default_rng(seed), np.arange(plan.betas.size)
+    rng, rungs = np.random.default_rng(seed), range(plan.betas.size)
     if origin is None:
         state = path.state(*path.start.draw(rng))
     else:

@@ -1,15 +1,18 @@
 """The path from a start to the posterior (3.44), and Hamiltonian moves along it."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import pymc as pm
 import pytensor
-from pytensor.compile.mode import Mode
+from pytensor.graph.rewriting.utils import rewrite_graph
 
 from ...models.arrays import Array
 from ...models.gaussians import GaussianMixture
+from ...models.interpreter import compile_graph
+
+if TYPE_CHECKING:  # worker processes need not wait for PyMC
+    import pymc as pm
 
 _DIVERGENT = 1000.0
 
@@ -17,17 +20,16 @@ _DIVERGENT = 1000.0
 class Target:
     """log P(x|Ω), log P(A|x) and their gradients, compiled from the fixed-period PyMC model."""
 
-    def __init__(self, model: pm.Model) -> None:
+    def __init__(self, model: "pm.Model") -> None:
         (waveform,) = model.value_vars
         terms = [model.varlogp, model.datalogp]
         outputs = terms + [pytensor.grad(term, waveform) for term in terms]
         # The work is all inside two Ops, so a compiler would add seconds and save nothing.
-        mode = Mode("vm", "fast_compile").including("canonicalize").excluding("cxx_only")
-        with pytensor.config.change_flags(cxx=""):
-            self._function = pytensor.function([waveform], outputs, mode=mode)
+        self._function = compile_graph(
+            [waveform], rewrite_graph(outputs, include=("canonicalize",))
+        )
 
     def __call__(self, waveform: Array) -> list[Array]:
-        self._function.trust_input = True
         return self._function(waveform)
 
 
@@ -137,7 +139,7 @@ class Path:
             return State(
                 0, position, waveform, float(prior), slopes[0], float(likelihood), slopes[1], joint
             )
-        base = frame.log_constant - 0.5 * position @ position
+        base = frame.log_constant - 0.5 * float(position @ position)
         slope = prior_slope + likelihood_slope
         if len(self.start.frames) == 1:
             gap, gap_gradient = joint - base, _times(frame.axes.T, slope) + position

@@ -97,6 +97,10 @@ class Problem:
             mean, np.ascontiguousarray(axes, dtype), inverse, stiffness, constant + log_weight
         )
 
+    def gaussian_start(self, mean: Array, precision: Array, name: str = "given") -> Start:
+        """Any one Gaussian."""
+        return Start(name, [self.frame(mean, precision, self.mode)], np.ones(1))
+
     def laplace_start(self, modes: list[Array]) -> Start:
         """Laplace's Gaussians at these modes, weighted by their masses."""
         masses = np.array(
@@ -131,7 +135,7 @@ class Problem:
             self.mode, np.ascontiguousarray(self.likelihood.response[:, part])
         )[1]
         step = linalg.solve(precision, pull - self._prior_precision @ self.mode, assume_a="pos")
-        return Start("broad", [self.frame(self.mode + step, precision, self.mode)], np.ones(1))
+        return self.gaussian_start(self.mode + step, precision, "broad")
 
     def prior_start(self, whitened: bool = True) -> Start:
         """The prior. Unwhitened, it has the unit mass of Algorithm 3.2."""

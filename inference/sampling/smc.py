@@ -4,7 +4,7 @@ PyMC's own kernels take random walks, which give wrong evidence even at forty di
 """
 
 import logging
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pymc as pm
@@ -24,11 +24,12 @@ class HamiltonianKernel(SMC_KERNEL):
     Rungs fixed beforehand keep the estimate unbiased, and can be finer than PyMC's smallest step.
     """
 
-    stats_dtypes_shapes = {"beta": (float, []), "record": (object, [])}  # noqa: RUF012
+    stats_dtypes_shapes: ClassVar[dict[str, Any]] = {"beta": (float, []), "record": (object, [])}
 
     def __init__(self, *args: Any, path: Path, plan: Plan, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.path, self.plan = path, plan
+        self.iteration: int = 0
 
     def initialize_population(self) -> dict[str, Any]:
         drawn = [self.path.start.draw(self.rng) for _ in range(self.draws)]
