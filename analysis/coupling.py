@@ -90,8 +90,8 @@ def _measure(segment: Array, rate_hz: float) -> tuple[float, float] | None:
         shape = np.exp(-0.5 * (frequency_hz / np.exp(log_width)) ** 2) + 1e-150
         return float(-((shape @ amplitudes) ** 2) / (shape @ shape))
 
-    # One harmonic alone has its centroid at f0, and none can lie past the Nyquist frequency.
-    grid = np.log(np.sqrt(np.pi / 2) * np.geomspace(f0_hz, rate_hz / 2, 60))
+    # Any narrower, and the second harmonic is under 1% of the first, so the peaks cannot tell.
+    grid = np.log(np.geomspace(f0_hz * np.sqrt(1.5 / np.log(100)), rate_hz, 80))
     best = int(np.argmin([misfit(point) for point in grid]))
     bounds = grid[max(best - 1, 0)], grid[min(best + 1, grid.size - 1)]
     width_hz = np.exp(optimize.minimize_scalar(misfit, bounds=bounds, method="bounded").x)

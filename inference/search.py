@@ -92,7 +92,7 @@ class Search:
         first = anchors[0]
         gap = min((abs(refit.base.max() - first.base.max()) for refit in refits), default=np.inf)
         replaced = first.f0_hz is None and first.colour is None and gap < CONTENTION / 2
-        return anchors[replaced:] + refits
+        return (anchors[1:] if replaced else anchors) + refits
 
     def _first_anchors(self) -> list[Anchor]:
         """Fit with no pitch, and at the same time under the periods that a first look suggests.

@@ -9,6 +9,7 @@ from functools import partial, reduce
 from typing import Any
 
 import numpy as np
+from pytensor.compile.sharedvalue import SharedVariable
 from pytensor.graph.basic import Apply, Constant
 from pytensor.graph.traversal import io_toposort
 from pytensor.scalar.math import Softplus
@@ -44,6 +45,8 @@ def compile_graph(inputs: list[Any], outputs: Any) -> Callable[..., Any]:
     nodes = io_toposort(inputs, wanted)
     used = [*wanted, *(variable for node in nodes for variable in node.inputs)]
     fixed = {variable: variable.data for variable in used if isinstance(variable, Constant)}
+    shared = [v for v in used if isinstance(v, SharedVariable) and v not in inputs]
+    fixed |= {variable: variable.get_value() for variable in shared}  # a PyMC model's dims
     steps = []
     for node in nodes:
         if all(variable in fixed for variable in node.inputs):
