@@ -51,8 +51,8 @@ def brackets(seed):
     """Draws from the model at 300 samples and 30 channels, against the bidirectional bracket."""
     base = load_spec("coupled").edit(ear={"channels": 30})
     draws = simulate(base, 300 / 32000, 3, f0_hz=400, seed=seed)
-    for snr_db, gradients in [(0, 60_000), (10, 400_000)]:
-        for number, waveform in enumerate(draws["waveform"].values):
+    for snr_db, gradients, count in [(0, 60_000, 3), (10, 400_000, 2)]:
+        for number, waveform in enumerate(draws["waveform"].values[:count]):
             power = np.mean(periphery(base).mean_response(waveform) ** 2, axis=0).max()
             spec = base.edit(ear={"noise_sd": np.sqrt(power / 10 ** (snr_db / 10))})
             response, began = respond(waveform, spec, [seed, number]), time.perf_counter()

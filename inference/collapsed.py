@@ -22,7 +22,7 @@ from .gaussian import Measurement, Projection
 from .laplace import Laplace
 from .threads import spread
 
-_MARGIN = 25.0
+_MARGIN = 8.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,9 +168,10 @@ def _freeze(laplace: Laplace, node: int, f0_hz: float, log_weight: float) -> lis
     basis = Harmonics.below(rate_hz / 2 * (1 - 1e-6), f0_hz, rate_hz, mixture.samples)
     gram = basis.gram(Noise.white(1.0, mixture.samples)) / mixture.samples
     projections = anchor.project_all(basis)
-    # Onsets that the response rules out stay ruled out, whatever the brightness or decay.
+    # Shapes that the response rules out are dropped, but every decay keeps its best onset.
     by_shape = scores[index].max(axis=(0, 1)).reshape(-1, laplace.spec.impulse_response.onsets)
-    shapes = np.flatnonzero(by_shape > by_shape.max(axis=1, keepdims=True) - _MARGIN)
+    floors = np.minimum(by_shape.max(axis=1, keepdims=True), by_shape.max() - _MARGIN)
+    shapes = np.flatnonzero(by_shape >= floors)
     bases = (anchor.base - mixture.log_weights)[:, 0, 0] + log_weight
     return [
         _Term(node, snr, f0_hz, bases[snr], mixture.powers[snr], shapes, projections[snr], gram)
@@ -194,20 +195,34 @@ def _differentiate(
     unit_slopes = covariances(moment_slopes, np.ones(gains.size))
     values, by_gain, by_stretch = np.zeros(count), np.zeros((count, gains.size)), np.zeros(count)
     both = np.repeat(gains, 2)
-    outer, window = np.outer(both, both), gram[:size, :size].copy()
+    total = np.empty((size, size))
     for s in range(count):
-        factor = power / np.sum(outer * units[s] * window)
-        prior = factor * outer * units[s]
-        root = np.linalg.cholesky(error + prior)
+        unit, mean_square = units[s], 0.0
+        for i in range(size):
+            for j in range(size):
+                mean_square += both[i] * both[j] * unit[i, j] * gram[i, j]
+        factor = power / mean_square
+        for i in range(size):
+            for j in range(size):
+                total[i, j] = error[i, j] + factor * both[i] * both[j] * unit[i, j]
+        root = np.linalg.cholesky(total)
         inverse_root = _invert_lower(root)
         whitened = inverse_root @ estimate
         values[s] = -0.5 * (whitened @ whitened) - np.log(np.diag(root)).sum()
-        weights = whitened @ inverse_root
-        slope = 0.5 * (np.outer(weights, weights) - inverse_root.T @ inverse_root)
-        slope = factor * (slope - window * (np.sum(slope * prior) / power))
-        each = 2 * (slope * units[s]) @ both
-        by_gain[s] = each[::2] + each[1::2]
-        by_stretch[s] = np.sum(slope * outer * unit_slopes[s])
+        # The value's gradient in C is ½(wwᵀ − total⁻¹), and the scaling takes back a share of it.
+        weights, inverse, share = whitened @ inverse_root, inverse_root.T @ inverse_root, 0.0
+        for i in range(size):
+            for j in range(size):
+                total[i, j] = 0.5 * (weights[i] * weights[j] - inverse[i, j])
+                share += total[i, j] * both[i] * both[j] * unit[i, j] / mean_square
+        for i in range(size):
+            along_gain = along_stretch = 0.0
+            for j in range(size):
+                slope = factor * both[j] * (total[i, j] - share * gram[i, j])
+                along_gain += slope * unit[i, j]
+                along_stretch += slope * unit_slopes[s, i, j]
+            by_gain[s, i // 2] += 2 * along_gain
+            by_stretch[s] += both[i] * along_stretch
     return values, by_gain, by_stretch
 
 
@@ -220,7 +235,8 @@ def _invert_lower(root: Array) -> Array:
             weight, earlier = root[i, k], inverse[k]
             for j in range(k + 1):
                 row[j] -= weight * earlier[j]
-        row /= root[i, i]
+        for j in range(i + 1):
+            row[j] /= root[i, i]
     return inverse
 
 

@@ -8,7 +8,7 @@ import xarray as xr
 
 from ..models.arrays import Array, log_sum_exp
 from ..models.mixture import Component, Mixture
-from ..models.spec import Spec
+from ..models.spec import POWER, Spec
 from .anchor import Anchor
 from .curvature import Curvature
 from .landscape import Landscape, best_total, no_pitch_evidence
@@ -58,7 +58,7 @@ class Laplace:
         best = max(self.anchors, key=lambda anchor: anchor.expansion.value)
         waveform = best.expansion.waveform
         if self.likelihood.is_gaussian:
-            waveform = best.marginal(self.mixture.noise_powers[0]).mode
+            waveform = best.marginal(POWER).mode
         return float(np.sqrt(np.mean((response - ear.mean_response(waveform)) ** 2)) / ear.noise_sd)
 
     @property

@@ -120,11 +120,12 @@ def _infer(response: xr.DataArray, spec: Spec, progress: Progress) -> dict[str, 
     near = [hill.cells for hill in inside if hill.peak.climbed and hill.peak.sd < _EDGE]
     ends = [low, high, *(cells.low[0] for cells in near), *(cells.high[-1] for cells in near)]
     cells = posterior.cells.within(min(ends), max(ends))
-    beyond = [posterior.cells.within(-np.inf, min(ends)), posterior.cells.within(max(ends), np.inf)]
-    total = np.logaddexp(cells.total, Cells.join(beyond).total + OUTSIDE)
-    p_periodic = float(special.expit(total - laplace.no_pitch + prior_odds))
-
     best = max(posterior.hills, key=lambda h: h.log_density + (0 if is_inside(h) else OUTSIDE))
+    # The probabilities are the spec's own, unless its range has plainly missed the period.
+    total = (
+        cells.total if is_inside(best) else np.logaddexp(cells.total, best.cells.total + OUTSIDE)
+    )
+    p_periodic = float(special.expit(total - laplace.no_pitch + prior_odds))
     inside.sort(key=lambda hill: hill is not best)
     f0_hz = outside_hz = None
     notes = [note] if (note := laplace.misfit) else []

@@ -120,7 +120,7 @@ def integrate(
         plain = _Plain(landscape, hills)
         share = plain.cells.total - Cells.join([hill.cells for hill in hills]).total
         if share > -7 and (plain.cells.total > floor - 3 or landscape.is_cheap(plain.middle)):
-            plain.sample(flops * np.exp(min(share + 3, 0)), known, progress)
+            plain.sample(flops * np.exp(min(share + 4, 0)), known, progress)
         # The screen may have slighted a peak.
         cell = int(np.argmax(np.where(plain.exact & (plain.share == 1), plain.heights, -np.inf)))
         if not plain.exact[cell] or plain.heights[cell] < max(p.peak.height for p in hills):
@@ -136,7 +136,7 @@ def integrate(
     error = plain.error * float(np.exp(plain.cells.total - cells.total))
     hills.sort(key=lambda hill: -hill.cells.total)
     parts = [(plain.cells, plain.nodes), *((hill.cells, hill.nodes) for hill in hills)]
-    nodes = np.hstack([nodes for part, nodes in parts if part.total > cells.total - _DROP])
+    nodes = np.hstack([nodes for part, nodes in parts if part.total > cells.total - 5])
     return Posterior(hills, cells, error, _profile(landscape, hills, plain), nodes)
 
 
@@ -174,7 +174,7 @@ def _survey(landscape: Landscape, peak: Peak, best: float) -> Hill:
                 heights.append(peak.height - 0.5 * (len(heights) * spacing) ** 2)
                 continue
             height = landscape.height(min(at, high), peak.wanted)
-            if height > heights[-1]:
+            if height > heights[-1] and heights[-1] < max(heights) - 0.5:
                 return heights[1:], True
             heights.append(height)
         return heights[1:], len(heights) == most
@@ -195,8 +195,9 @@ def _survey(landscape: Landscape, peak: Peak, best: float) -> Hill:
         edges[-1] if right_open else grid.edges[grid.cell(edges[-1]) + 1],
     )
     cells = Cells(edges[:-1], edges[1:], shape).within(low, high)
-    offsets, widths = spacing * steps, np.full(steps.size, spacing)
-    if abs(cells.total - peak.log_mass) < 0.02:
+    strong = steps[heights > heights.max() - 6]
+    offsets, widths = spacing * strong, np.full(strong.size, spacing)
+    if abs(cells.total - peak.log_mass) < 0.04:
         offsets, widths = np.polynomial.hermite_e.hermegauss(3)
         widths = widths * np.exp(offsets**2 / 2)
     nodes = np.array(

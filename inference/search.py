@@ -103,12 +103,14 @@ class Search:
         start, family = self._first_start(), self.mixture.colours
         white = ColourFit.white(family, np.log(POWER)) if family else None
         seen = self._observed(start, white, self.grid)
-        if family:
-            proposed = propose(start, self.grid, family.floor)
-        else:
-            cell = int(seen.summits[0])
-            lead = seen.screened[cell] - seen.anchors[0].no_pitch_estimate()
-            proposed = [(float(np.exp(self.grid.nodes[cell])), lead)] * int(lead > 5 * CONTENTION)
+        cell = int(seen.summits[0])
+        lead = seen.screened[cell] - seen.anchors[0].no_pitch_estimate()
+        proposed = propose(start, self.grid, family.floor) if family else []
+        # Against white noise, a coloured one has a lead too, but few periods explain nearly all of it.
+        whole = 0.5 * start @ seen.anchors[0].marginal(POWER).pull
+        clear = seen.gain(cell) > 0.75 * whole if family else lead > 5 * CONTENTION
+        if clear and not proposed:
+            proposed = [(float(np.exp(self.grid.nodes[cell])), lead)]
         best = max((gain for _, gain in proposed), default=0)
         seeds = [(f0_hz, True)] if (f0_hz := self._envelope_rate(start)) else []
         seeds += [(f0_hz, gain > 2 * CONTENTION) for f0_hz, gain in proposed if gain > 0.9 * best]

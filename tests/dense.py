@@ -3,6 +3,7 @@
 It is the yardstick for the tests, and the baseline for the benchmarks.
 """
 
+import functools
 import itertools
 
 import numpy as np
@@ -185,17 +186,25 @@ def fit(ear, response, covariance, start, exact=False):
     return -found.fun - 0.5 * log_dets, mode
 
 
+@functools.lru_cache(maxsize=4)
+def linear_curvature(spec, samples):
+    return Ear(spec, samples).curvature(np.zeros(samples), 0.0)
+
+
+cached_ear = functools.lru_cache(maxsize=4)(Ear)
+
+
 def log_evidence(spec, response, f0, starts=None, exact=False, rectifier=None, **pieces):
     """log P(A|Ω), or with `f0` None, log P(A|no pitch): each component at its best start."""
     response = np.asarray(response)
     samples = response.shape[-1]
     priors = [P * np.eye(samples)] if f0 is None else covariances(spec, samples, f0, **pieces)
-    ear = None if spec.ear.kind == "none" else Ear(spec, samples, rectifier)
+    ear = None if spec.ear.kind == "none" else cached_ear(spec, samples, rectifier)
     if ear is None:
         values = [log_normal(response, prior) for prior in priors]
     elif spec.ear.rectifier == "linear":
         value, h = ear.log_likelihood(np.zeros(samples), response)
-        curvature, values = ear.curvature(np.zeros(samples), response), []
+        curvature, values = linear_curvature(spec, samples), []
         for prior in priors:
             system = np.eye(samples) + prior @ curvature
             values.append(

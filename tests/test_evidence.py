@@ -102,7 +102,7 @@ def test_the_integral_over_periods_equals_dense_quadrature(small, ear, noise_rms
     spec = small.edit(ear=ear, sound={"snr_db": snr_db}, period={"min_hz": 200.0, "max_hz": 700.0})
     sound = tone(0.012, noise_rms=noise_rms)
     response = hear(sound, 8000, spec)
-    periods = np.linspace(1 / 700, 1 / 200, 1200)
+    periods = np.linspace(1 / 700, 1 / 200, 2000)
     values = np.array([dense.log_evidence(spec, response, 1 / period) for period in periods])
     mass = integrate.cumulative_trapezoid(np.exp(values - values.max()), periods, initial=0)
     expected = values.max() + np.log(mass[-1] / np.ptp(periods))
