@@ -29,7 +29,12 @@ def propose(waveform: Array, grid: Grid, floor: float) -> list[tuple[float, floa
     scale = size / rate_hz
     gains = _gains(energy, 4 * twice / samples, edges * scale, f0_hz * scale, size / samples, floor)
     cells = local_maxima(gains)[:2]
-    return [(f0_hz[cell], gains[cell]) for cell in cells if gains[cell] > _LEAST_GAIN]
+    proposed = [(f0_hz[cell], gains[cell]) for cell in cells if gains[cell] > _LEAST_GAIN]
+    # A low tone spans too few bins to gain much in any band, yet it is most of the power.
+    top = int(np.argmax(twice))
+    if not proposed and 4 * twice[top] / samples > 0.45 * energy[-1] and top / scale > grid.low_hz:
+        return [(min(top / scale, grid.high_hz), _LEAST_GAIN)]
+    return proposed
 
 
 @kernel

@@ -106,9 +106,9 @@ class Search:
         cell = int(seen.summits[0])
         lead = seen.screened[cell] - seen.anchors[0].no_pitch_estimate()
         proposed = propose(start, self.grid, family.floor) if family else []
-        # Against white noise, a coloured one has a lead too, but few periods explain nearly all of it.
+        # Against white noise, a coloured one has a lead too, but a period explains little of it.
         whole = 0.5 * start @ seen.anchors[0].marginal(POWER).pull
-        clear = seen.gain(cell) > 0.75 * whole if family else lead > 5 * CONTENTION
+        clear = seen.gain(cell) > 0.5 * whole if family else lead > 5 * CONTENTION
         if clear and not proposed:
             proposed = [(float(np.exp(self.grid.nodes[cell])), lead)]
         best = max((gain for _, gain in proposed), default=0)
@@ -229,6 +229,8 @@ class Search:
         for turn in range(3):
             if component is not None and turn < 2:
                 component = self._reconsider(component, waveform, colour)
+            if component is not None and turn == 0:
+                component = replace(component, snr=int(self.mixture.powers.argmax()))
             prior = self.prior(component, colour)
             waveform = self.likelihood.climb(prior, waveform, steps=15).waveform
             error = self.likelihood.error_spectrum(waveform, cycles)
