@@ -52,7 +52,7 @@ def reference(laplace, f0, starts):
     everything, fits = np.ones(mixture.shape, bool), []
     for start in starts:
         first = fit((Component(f0, 0, 0, mixture.broadest), start))
-        scores = first.score(mixture.source(f0), everything).ravel()
+        scores = first.score([mixture.source(f0)], everything).ravel()
         leaders = [Component(f0, 0, 0, int(shape)) for shape in np.argsort(-scores)[:2]]
         own = [fit((component, first.expansion.waveform)) for component in leaders]
         fits.append(np.logaddexp(*map(Anchor.score_one, own, leaders)))

@@ -88,20 +88,23 @@ class Anchor:
             alone[snrs] = [self.background_evidence(p) for p in self.mixture.noise_powers[snrs]]
         return self.mixture.log_weights + alone[:, None, None]
 
-    def score(self, source: "Source | TransientSource", wanted: Array) -> Array:
-        """The evidence of the `wanted` components, and −inf for the rest."""
-        gains = np.full(self.mixture.shape, -np.inf)
+    def score(self, sources: "list[Source | TransientSource]", wanted: Array) -> Array:
+        """At each source's period, the evidence of the `wanted` components, and −inf for the rest."""
+        gains = np.full((len(sources), *self.mixture.shape), -np.inf)
         for marginal, snrs in self._groups:
-            for basis, members in source.blocks(wanted[snrs].any(axis=0)):
-                projection = self._project(marginal, basis)
-                for scale, shapes, size in members:
-                    measurement = projection.leading(size).as_measurement()
-                    stacks = min(shapes.size, 1 + shapes.size * 8 * size**2 // _STACK_BYTES)
-                    for some in np.array_split(shapes, stacks):
-                        covariances = source.covariances(scale, some)
-                        for snr in snrs[wanted[snrs, scale].any(axis=1)]:
-                            power = self.mixture.powers[snr]
-                            gains[snr, scale, some] = measurement.gains(covariances, power)
+            shapes = wanted[snrs].any(axis=0)
+            # One block from each source at a time, so that the large solve has columns enough.
+            for blocks in zip(*(source.blocks(shapes) for source in sources), strict=True):
+                projections = self._project(marginal, [block.basis for block in blocks])
+                for i, (block, projection) in enumerate(zip(blocks, projections, strict=True)):
+                    for scale, members, size in block.members:
+                        measurement = projection.leading(size).as_measurement()
+                        stacks = min(members.size, 1 + members.size * 8 * size**2 // _STACK_BYTES)
+                        for some in np.array_split(members, stacks):
+                            covariances = sources[i].covariances(scale, some)
+                            for snr in snrs[wanted[snrs, scale].any(axis=1)]:
+                                power = self.mixture.powers[snr]
+                                gains[i, snr, scale, some] = measurement.gains(covariances, power)
         return self.base + gains
 
     def screen(self, grid: Grid) -> Array:
@@ -119,16 +122,16 @@ class Anchor:
     def project(self, component: Component, basis: Basis, exact: bool = False) -> Projection:
         """The projection onto `basis` against the component's background."""
         marginal = self.marginal(self.mixture.noise_powers[component.snr])
-        return marginal.project(basis) if exact else self._project(marginal, basis)
+        return (marginal.project([basis]) if exact else self._project(marginal, [basis]))[0]
 
-    def _project(self, marginal: Marginal, basis: Basis) -> Projection:
+    def _project(self, marginal: Marginal, bases: list[Basis]) -> list[Projection]:
         """In single precision, at half the time, where that errs far less than Laplace's method."""
         rough = not self.likelihood.is_gaussian and marginal.pull @ marginal.mode < 1e4
-        return marginal.project(basis, np.float32 if rough else np.float64)
+        return marginal.project(bases, np.float32 if rough else np.float64)
 
     def project_all(self, basis: Basis) -> list[Projection]:
         """The projection onto `basis` against each SNR's background."""
-        groups = [(marginal.project(basis), snrs) for marginal, snrs in self._groups]
+        groups = [(marginal.project([basis])[0], snrs) for marginal, snrs in self._groups]
         return [projection for projection, snrs in groups for _ in snrs]
 
     def score_one(self, component: Component) -> float:

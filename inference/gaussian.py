@@ -112,18 +112,21 @@ class Marginal:
         self.mode = self.mode + step
         self.pull = noise.solve(self.mode)
 
-    def project(self, basis: Basis, dtype: type = np.float64) -> Projection:
-        """Fᵀ·pull and Fᵀ(N + Λ⁻¹)⁻¹F, with the one large solve in the given precision."""
-        stiffness = basis.gram(self.noise)
+    def project(self, bases: list[Basis], dtype: type = np.float64) -> list[Projection]:
+        """Fᵀ·pull and Fᵀ(N + Λ⁻¹)⁻¹F for each F. They share one large solve, in this precision."""
+        grams = [basis.gram(self.noise) for basis in bases]
         # Directions that the response says nothing about must stay positive despite rounding.
         # The constant costs under 1e-4 nats, since the variances of z sum to about 2P.
-        ridge = 2e-6 + 1e-13 * np.diag(stiffness).max()
+        ridges = [2e-6 + 1e-13 * np.diag(gram).max() for gram in grams]
         if self.factor is not None:
-            ridge += 100 * np.finfo(dtype).eps * np.diag(stiffness)
-            unseen = self.factor.whiten(basis.weighted(self.noise, dtype))
-            stiffness -= unseen.T @ unseen
-        stiffness[np.diag_indices_from(stiffness)] += ridge
-        return Projection(basis.transposed(self.pull), stiffness)
+            unseen = self.factor.whiten(np.hstack([b.weighted(self.noise, dtype) for b in bases]))
+            ends = np.cumsum([len(gram) for gram in grams])
+            for i, part in enumerate(np.split(unseen, ends[:-1], axis=1)):
+                ridges[i] += 100 * np.finfo(dtype).eps * np.diag(grams[i])
+                grams[i] -= part.T @ part
+        for gram, ridge in zip(grams, ridges, strict=True):
+            gram[np.diag_indices_from(gram)] += ridge
+        return [Projection(b.transposed(self.pull), g) for b, g in zip(bases, grams, strict=True)]
 
     def mode_with(self, periodic: Array) -> Array:
         """The most probable waveform once `periodic` is added to the background."""

@@ -131,7 +131,7 @@ class Landscape:
     def components(self, log_f0: float, wanted: Array) -> Array:
         """The exact height of each wanted (anchor, snr, scale, shape)."""
         source = self.mixture.source(float(np.exp(log_f0)))
-        scores = [a.score(source, mask) for a, mask in zip(self.anchors, wanted, strict=True)]
+        scores = [a.score([source], mask)[0] for a, mask in zip(self.anchors, wanted, strict=True)]
         return np.array(scores) + self.log_prior(np.array(log_f0))
 
     def height(self, log_f0: float, wanted: Array) -> float:

@@ -1,13 +1,16 @@
 """log P(A|Ω) by Laplace's method (3.34), for any number of periods."""
 
 import warnings
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 
 from ..models.arrays import Array, log_sum_exp
 from ..models.mixture import Component, Mixture
+from ..models.period import checked_f0
 from ..models.spec import POWER, Spec
 from .anchor import Anchor
 from .curvature import Curvature
@@ -19,6 +22,8 @@ from .search import Search
 from .threads import Progress, own_threads, quietly, spread
 
 _REFIT_MARGIN = 10.0
+_COLUMNS = 1200
+"""The most that periods put into one solve together."""
 
 
 class ResidualWarning(UserWarning):
@@ -99,16 +104,29 @@ class Laplace:
 
     def components(self, f0_hz: float) -> Array:
         """log P(A, component | Ω) as (anchor, snr, scale, shape)."""
-        source, everything = self.mixture.source(f0_hz), np.ones(self.mixture.shape, bool)
-        return np.array([anchor.score(source, everything) for anchor in self.anchors])
+        return self._components([f0_hz])[0]
 
-    def log_evidence(self, f0_hz: Array) -> Array:
-        """log P(A|Ω) at each period, from the shared modes."""
-        order = np.argsort(f0_hz)  # the dearest first, so that the threads finish together
-        values = np.empty(order.size)
-        values[order] = spread(
-            lambda f: best_total(self.components(f)), f0_hz[order], self.progress, "scoring periods"
+    def _components(self, f0_hz: Iterable[float]) -> Array:
+        sources, everything = (
+            list(map(self.mixture.source, f0_hz)),
+            np.ones(self.mixture.shape, bool),
         )
+        return np.stack([anchor.score(sources, everything) for anchor in self.anchors], axis=1)
+
+    def log_evidence(self, f0_hz: ArrayLike) -> Array:
+        """log P(A|Ω) at each period, from the shared modes."""
+        f0 = checked_f0(f0_hz, self.spec)
+        order = np.argsort(f0)  # the dearest first, so that the threads finish together
+        lowest = self.mixture.source(f0.min())
+        widest = max(map(lowest.size, range(self.mixture.shape[1])))
+        together = int(np.clip(min(_COLUMNS // widest, f0.size // 4), 1, 10))
+        batches = np.array_split(f0[order], -(-f0.size // together))
+
+        def totals(batch: Array) -> list[float]:
+            return list(map(best_total, self._components(batch)))
+
+        values = np.empty(f0.size)
+        values[order] = np.concatenate(spread(totals, batches, self.progress, "scoring periods"))
         return values
 
     def refitted(self, f0_hz: Array, curvature: Curvature = "gauss-newton") -> Array:

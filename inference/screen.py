@@ -169,7 +169,9 @@ def envelope_rate(channels: Array, rate_hz: float, low_hz: float) -> float | Non
     chance = 2 * np.sqrt(np.sum(overlapping / np.diff([*starts, power.size]))) / size
     # A peak counts by how far it rises from the trough before it, so that ripples on a slope do not.
     rise = correlation[lags] - np.minimum.accumulate(correlation)[lags]
-    clear = np.minimum(correlation[lags], rise) > 4.5 * chance
+    # A few periods cannot beat chance by much, so repeating nearly exactly is enough too.
+    nearly_exact = 0.7 * abs(correlation[1]) * np.maximum(1 - lags / samples, 0.6)
+    clear = np.minimum(correlation[lags], rise) > np.minimum(4.5 * chance, nearly_exact)
     lags, rise = lags[clear], rise[clear]
     if lags.size == 0:
         return None

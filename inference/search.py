@@ -201,7 +201,7 @@ class Search:
         waveform = self.likelihood.climb(prior, start, tolerance=tolerance).waveform
         f0_hz = component.f0_hz if component else None
         anchor = Anchor(self.mixture, self.likelihood, waveform, colour, f0_hz)
-        _ = anchor.base  # factor now, while this thread has the work
+        anchor.marginal(self._noise_power(component))  # factor now, while this thread has the work
         return anchor
 
     def _noise_power(self, component: Component | None) -> float:
