@@ -150,18 +150,24 @@ def peer(rng):
     if importlib.util.find_spec("pymc_extras") is None:
         print("| pymc-extras | skipped | install the extra `peers` |")
         return
+    for rate_hz, channels in [(32000, 80), (4000, 20)]:
+        against_peer(rng, rate_hz, channels)
+
+
+def against_peer(rng, rate_hz, channels):
+    """The peer is given this package's own filter Ops, the fastest way to write the ear."""
     import pymc as pm
     from pymc_extras import marginalize
 
     from bayespitch.models.graph import mean_response
 
-    # With nothing above phase locking there is one mode, so that both must find the same.
+    # With no channel above phase locking there is one mode, so that both must find the same.
     spec = load_spec("coupled").edit(
-        sound={"sample_rate_hz": 4000},
+        sound={"sample_rate_hz": rate_hz},
         impulse_response={"decay_periods": 1.0, "onsets": 1},
-        ear={"channels": 20},
+        ear={"channels": channels, "max_hz": 2000},
     )
-    f0_hz, sound = tone(rng, 0.25)
+    f0_hz, sound = tone(rng, 1000 / rate_hz)
     response, values = hear(sound, 32000, spec, rng), []
     (covariance,) = dense.covariances(spec, 1000, f0_hz)
     with pm.Model() as model:
@@ -171,18 +177,19 @@ def peer(rng):
             "a",
             mean_response(x, spec),
             np.sqrt(dense.Ear(spec, 1).variance),
-            observed=response.values,
+            observed=pm.Data("data", response.values),  # a constant would be folded when compiling
         )
     logp = marginalize(model, laplace_approx={"x": precision}).compile_logp()
-    theirs = seconds(lambda: values.append(float(logp({}))))
+    values.append(float(logp({})))  # compiles
+    theirs = seconds(lambda: logp({}))
 
     def marginal():
         values.append(inference.log_evidence(response, spec, f0_hz, curvature="exact").item())
 
     ours = seconds(marginal, 3)
-    against = f"pymc-extras {theirs:.1f} s: {theirs / ours:.0f} times, "
+    against = f"pymc-extras {theirs:.2f} s: {theirs / ours:.0f} times, "
     against += f"{abs(values[0] - values[1]):.3f} nats apart"
-    row("One marginal, 1000 samples, exact Hessian", ours, against)
+    row(f"One marginal, exact Hessian, 1000 × {channels} at {rate_hz} Hz", ours, against)
 
 
 def long(rng):
