@@ -28,6 +28,14 @@ import dense
 
 PRESETS = ("uncoupled", "coupled")
 
+# A child's peak memory counts its parent's at the fork, so a small process starts each command.
+WATCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, capture_output=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
 
 def seconds(job, repeats=1):
     """The median time."""
@@ -109,20 +117,14 @@ def headline(rng):
     )
 
 
-def command(arguments, **environment):
-    """A whole process's time, and its peak memory as text."""
-    start = time.perf_counter()
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    child = subprocess.Popen(
-        [sys.executable, *map(str, arguments)], env=os.environ | environment, **quiet
-    )
-    _, status, usage = os.wait4(child.pid, 0)
-    assert status == 0, arguments
-    return time.perf_counter() - start, f"{usage.ru_maxrss / 1e6:.2f} GB"
-
-
 def cli(*arguments, **environment):
-    return command(["-m", "bayespitch.cli", *arguments], **environment)
+    """A whole process's time, and its peak memory as text."""
+    command = [sys.executable, "-c", WATCHER, sys.executable, "-m", "bayespitch.cli"]
+    report = subprocess.check_output(
+        [*command, *map(str, arguments)], env=os.environ | environment, text=True
+    )
+    elapsed, kilobytes = map(float, report.split())
+    return elapsed, f"{kilobytes / 1e6:.2f} GB"
 
 
 def write(folder, name, sound):

@@ -144,9 +144,12 @@ class Landscape:
         sizes = np.array([source.size(scale) for scale in range(self.mixture.shape[1])], float)
         counts = self.plausible(cell).sum(axis=(0, 1, 3))
         samples, widest = self.mixture.samples, sizes[counts > 0].max()
+        overhead = 1e7 + 3e7 * np.count_nonzero(counts)
         solve = min(samples, 5000) if self.anchors[0].likelihood.ear else 0
         return (
-            4e7 + samples * widest * (solve + 2 * widest) + (counts + 3 * (counts > 0)) @ sizes**3
+            overhead
+            + samples * widest * (solve + 2 * widest)
+            + (counts + 3 * (counts > 0)) @ sizes**3
         )
 
     def is_cheap(self, cell: int) -> bool:
