@@ -219,7 +219,8 @@ class Landscape:
         """
         heights = self.screened + np.where(self.inside, 0, OUTSIDE)
         alone = max(anchor.no_pitch_estimate() for anchor in self.anchors)
-        heights[~self.inside & (heights + np.log(self.grid.step) < alone - 3)] = -np.inf
+        if self.inside.any():
+            heights[~self.inside & (heights + np.log(self.grid.step) < alone - 3)] = -np.inf
         return local_maxima(heights)
 
     def peaks(self, least: int, most: int, floor: float = -np.inf) -> list[Peak]:

@@ -21,8 +21,9 @@ class _FirstCompilation(event.Listener):
     def __init__(self, tell: Callable[[], None]) -> None:
         self.tell = tell
 
-    def on_start(self, _: event.Event) -> None:
-        if not _FirstCompilation.seen:
+    def on_start(self, started: event.Event) -> None:
+        is_ours = str(started.data["dispatcher"].py_func.__module__).startswith("bayespitch.")
+        if is_ours and not _FirstCompilation.seen:
             _FirstCompilation.seen = True
             self.tell()
 

@@ -198,3 +198,11 @@ def test_marginals_of_different_sounds_are_not_merged(small):
 def test_impossible_periods_are_refused(small, f0_hz):
     with pytest.raises(ValueError, match="f0"):
         log_evidence(hear(tone(), 8000, small), small, f0_hz)
+
+
+def test_a_window_shorter_than_every_period_in_the_range_still_has_evidence(small):
+    spec = small.edit(period={"min_hz": 50.0, "max_hz": 90.0}, sound={"sample_rate_hz": 4000})
+    sound = noise(0.01, 4000)
+    response, starts = hear(sound, 4000, spec), [prepare(sound, 4000, spec).waveform]
+    expected = dense.log_evidence(spec, response, 70.0, starts)
+    assert log_evidence(response, spec, 70.0).item() == pytest.approx(expected, abs=2)
