@@ -146,6 +146,7 @@ def test_a_run_below_the_others_bound_has_not_converged(linear):
 def test_weights_of_known_pareto_k_give_that_k(k):
     weights = stats.genpareto.ppf((np.arange(20000) + 0.5) / 20000, k)
     assert pareto_k(np.log(weights)) == pytest.approx(k, abs=0.05)
+    assert np.isfinite(pareto_k(np.log(weights[400::770])))  # as few as a run has
 
 
 @pytest.mark.parametrize("method", ["hais", "smc"])

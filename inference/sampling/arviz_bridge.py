@@ -25,6 +25,8 @@ def pareto_k(log_weights: Array) -> float:
     values = np.array(log_weights, dtype=float).ravel()
     if values.size < 25 or np.ptp(values) < 1e-6:
         return float("nan")
+    # The tail is the top fifth, and ArviZ 1 fits no fewer than six: pad the body, which is not fitted.
+    values = np.pad(values, (max(30 - values.size, 0), 0), constant_values=values.min())
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         if not _IS_ONE:
