@@ -202,4 +202,7 @@ def run_chains(
 def _batch(
     path: Path, plan: Plan, seeds: list[np.random.SeedSequence], origin: Array | None
 ) -> list[xr.Dataset]:
+    # Freeing one large block teaches glibc to reuse memory. A new process would otherwise map and
+    # fault in every gradient's temporaries afresh.
+    np.empty(4_000_000)
     return [anneal(path, plan, seed, origin) for seed in seeds]
