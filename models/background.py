@@ -53,10 +53,9 @@ class Colours:
     @cached_property
     def basis(self) -> Array:
         """(frequency, term): the change in log spectrum for one prior SD of each coefficient."""
-        position = np.arcsinh(self.frequency_hz / _CORNER_HZ) / self._span
         term = np.arange(1, self.background.terms + 1)
         sd = NEPERS_PER_DB * self.background.colour_sd_db / term**1.5
-        return sd * np.cos(np.pi * np.outer(position, term))
+        return sd * np.cos(np.pi * np.outer(self.position(self.frequency_hz), term))
 
     @property
     def size(self) -> int:
@@ -67,9 +66,13 @@ class Colours:
     def _span(self) -> float:
         return float(np.arcsinh(self.rate_hz / 2 / _CORNER_HZ))
 
+    def position(self, frequency_hz: Array) -> Array:
+        """Where frequencies lie on the series' axis, from 0 Hz (0) to the Nyquist frequency (1)."""
+        return np.arcsinh(frequency_hz / _CORNER_HZ) / self._span
+
     def edges_at(self, frequency_hz: Array) -> Array:
         """The first two entries of a colour whose band has these edges."""
-        return (np.arcsinh(frequency_hz / _CORNER_HZ) / self._span - _EDGE_MEANS) / _EDGE_SD
+        return (self.position(frequency_hz) - _EDGE_MEANS) / _EDGE_SD
 
     @property
     def level_sd(self) -> float:

@@ -13,6 +13,7 @@ from .spec import Spec
 
 PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.toml"))}
 DEFAULT_PRESET = "natural"
+TRACKING_PRESET = "tracking"
 
 _DEPENDENTS = {
     "snr_db": ["snr_weights"],
@@ -21,6 +22,7 @@ _DEPENDENTS = {
     "decay_ms": ["decay_weights"],
     "onsets": ["onset_weights"],
     "centroid_scale": ["centroid_weights"],
+    "glide_cents_per_s": ["glide_weights"],
 }
 """Keys that are not inherited once the key that they qualify is set anew."""
 
@@ -31,7 +33,7 @@ def load_spec(source: str | Path | Spec = DEFAULT_PRESET) -> Spec:
     Parameters
     ----------
     source
-        A preset's name (``natural``, ``coupled``, ``uncoupled``) or the path of a TOML file.
+        A preset's name (``natural``, ``tracking``, ``coupled``, ``uncoupled``) or a TOML file.
         A `Spec` is returned as it is.
 
     Raises

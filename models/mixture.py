@@ -28,7 +28,8 @@ class Component:
     shape: int
 
 
-def _log_shares(weights: tuple[float, ...] | None, count: int) -> Array:
+def log_shares(weights: tuple[float, ...] | None, count: int) -> Array:
+    """Log probabilities from relative weights, which are equal if there are none."""
     shares = np.array(weights or [1.0] * count)
     return np.log(shares / shares.sum())
 
@@ -42,11 +43,11 @@ class Mixture:
         self.powers = POWER - self.noise_powers
         prior = spec.impulse_response
         exponents = len(values_of(prior.centroid_exponent))
-        by_snr = _log_shares(spec.sound.snr_weights, self.powers.size)
-        scales = _log_shares(prior.centroid_weights, len(prior.couplings) // exponents)
+        by_snr = log_shares(spec.sound.snr_weights, self.powers.size)
+        scales = log_shares(prior.centroid_weights, len(prior.couplings) // exponents)
         by_scale = np.repeat(scales, exponents) - np.log(exponents)
-        decays = _log_shares(prior.decay_weights, len(prior.decays_s(1.0)))
-        by_shape = np.add.outer(decays, _log_shares(prior.onset_weights, prior.onsets)).ravel()
+        decays = log_shares(prior.decay_weights, len(prior.decays_s(1.0)))
+        by_shape = np.add.outer(decays, log_shares(prior.onset_weights, prior.onsets)).ravel()
         self.log_weights = by_snr[:, None, None] + by_scale[:, None] + by_shape
         self.shape = self.log_weights.shape
         self.broadest = int(np.argmax(prior.decays_s(1.0))) * prior.onsets

@@ -153,6 +153,28 @@ class Ear(Section):
     noise_sd: Positive = 0.25
 
 
+class Track(Section):
+    """How a long sound is cut into frames, and the prior that links them (section 6.2)."""
+
+    hop_ms: Annotated[float, number(1, 1000)] = 10.0
+    frame_ms: Annotated[float, number(5, 1000)] = 48.0
+    cell_cents: Annotated[float, number(1, 50)] = 10.0
+    glide_cents_per_s: Positives = (600.0, 3000.0)
+    glide_weights: Positives | None = None
+    leaps_per_s: Annotated[float, number(1e-3, 1000)] = 1.0
+    leap_cents: Annotated[float, number(100, 1e6)] = 400.0
+    voiced_s: Annotated[float, number(1e-3, 1000)] = 0.3
+    masking_db: Annotated[float, number(-200, 20)] = -10.0
+    masking_db_per_s: Positive = 100.0
+    quiet_db: Annotated[float, number(-200, 20)] = -35.0
+    hum_db: Annotated[float, number(-200, 0)] = -12.0
+
+    @model_validator(mode="after")
+    def _weights_fit(self) -> Self:
+        _check_weights("glide_weights", self.glide_weights, len(self.glide_cents_per_s), "glides")
+        return self
+
+
 class Spec(Section):
     """A complete model. Make one with `load_spec`, and change it with `edit` and `with_pieces`."""
 
@@ -164,6 +186,7 @@ class Spec(Section):
     impulse_response: ImpulseResponse = ImpulseResponse()
     background: Background = Background()
     ear: Ear = Ear()
+    track: Track = Track()
     pieces: Annotated[InstanceOf[Pieces], Field(exclude=True, repr=False)] = Pieces()
 
     @model_validator(mode="after")

@@ -1,0 +1,1 @@
+"""Pitch through time: frames scored by the model, and linked by a hidden Markov chain."""

@@ -1,0 +1,106 @@
+"""The prior over consecutive frames' periods and voicing (section 6.2).
+
+Voicing switches on and off at random. Independently, log f0 glides and now and then leaps, and goes
+on doing so unheard while the sound is unvoiced, so a voice tends to resume near where it stopped.
+At any one frame, the chain has exactly the spec's prior over a single window.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from .arrays import Array, kernel
+from .mixture import log_shares
+from .period import period_prior
+from .spec import Spec
+
+CENT = np.log(2) / 1200
+"""One cent, as a step in log f0."""
+
+
+class Chain:
+    """A Markov chain whose states are (unvoiced or voiced, cell of log f0).
+
+    Attributes
+    ----------
+    edges, nodes
+        The cells' edges and centres, in log f0.
+    hop
+        Samples between frames, at the model's rate.
+    """
+
+    def __init__(self, spec: Spec) -> None:
+        self.spec, rate_hz = spec, spec.sound.sample_rate_hz
+        low, high = np.log(spec.range_hz)
+        count = max(int(np.ceil((high - low) / CENT / spec.track.cell_cents)), 3)
+        self.edges, self.step = np.linspace(low, high, count + 1, retstep=True)
+        self.nodes = self.edges[:-1] + self.step / 2
+        self.hop = round(spec.track.hop_ms / 1000 * rate_hz)
+        self.hop_s = self.hop / rate_hz
+
+    @cached_property
+    def masses(self) -> Array:
+        """The prior probability of each cell."""
+        log_density = period_prior(self.spec).continued(np.exp(self.nodes)) - self.nodes
+        masses = np.exp(np.maximum(log_density - log_density.max(), -100))
+        return masses / masses.sum()
+
+    @cached_property
+    def voicing(self) -> Array:
+        """The prior probabilities of unvoiced and voiced."""
+        return np.array([1 - self.spec.period.p_periodic, self.spec.period.p_periodic])
+
+    @cached_property
+    def switches(self) -> Array:
+        """(from, to): the voicing's transition probabilities."""
+        memory_s = self.spec.track.voiced_s * self.voicing[0]
+        kept = np.exp(-self.hop_s / memory_s) if memory_s else 0.0
+        return kept * np.eye(2) + (1 - kept) * self.voicing
+
+    @cached_property
+    def moves(self) -> tuple[Array, Array, Array]:
+        """Ratios r, heights h and a balance b, with P(j | i) = bᵢ·Σ h·r^|i − j|·bⱼ / massᵢ.
+
+        A step is a mixture of Laplace distributions. The balance, by Sinkhorn's iteration, makes
+        the chain reversible with `masses` as its stationary distribution.
+        """
+        track = self.spec.track
+        leap = -np.expm1(-track.leaps_per_s * self.hop_s)
+        glides = np.exp(log_shares(track.glide_weights, len(track.glide_cents_per_s)))
+        cents = np.append(np.multiply(track.glide_cents_per_s, self.hop_s), track.leap_cents)
+        ratios = np.exp(-self.step / CENT / cents)
+        heights = np.append((1 - leap) * glides, leap) * (1 - ratios) / (1 + ratios)
+        balance, spread = np.sqrt(self.masses), np.empty((2, self.masses.size))
+        for _ in range(200):
+            diffuse(np.array([balance, balance]), ratios, heights, spread)
+            balance = np.sqrt(balance * self.masses / spread[0])
+        return ratios, heights, balance
+
+    def draw(self, frames: int, rng: np.random.Generator) -> Array:
+        """A path of f0 in Hz, with 0 where unvoiced."""
+        ratios, heights, balance = self.moves
+        cells = np.arange(self.nodes.size)
+        by_distance = heights @ ratios[:, None] ** cells
+        voicing, chances, path = self.voicing, self.masses, np.empty(frames)
+        for frame in range(frames):
+            voiced, cell = rng.choice(2, p=voicing), rng.choice(cells, p=chances / chances.sum())
+            path[frame] = voiced * np.exp(self.nodes[cell])
+            voicing, chances = self.switches[voiced], balance * by_distance[np.abs(cells - cell)]
+        return path
+
+
+@kernel
+def diffuse(pair: Array, ratios: Array, heights: Array, out: Array) -> None:
+    """Convolve two rows with Σ h·r^|i − j|, by a recursion in each direction."""
+    count = pair.shape[1]
+    out[:] = 0.0
+    for ratio, height in zip(ratios, heights):  # noqa: B905  (numba has no `strict`)
+        up_0 = up_1 = down_0 = down_1 = 0.0
+        for i in range(count):
+            j = count - 1 - i
+            up_0, up_1 = ratio * up_0 + pair[0, i], ratio * up_1 + pair[1, i]
+            out[0, i] += height * up_0
+            out[1, i] += height * up_1
+            out[0, j] += height * ratio * down_0
+            out[1, j] += height * ratio * down_1
+            down_0, down_1 = ratio * down_0 + pair[0, j], ratio * down_1 + pair[1, j]
