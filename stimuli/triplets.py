@@ -1,0 +1,106 @@
+"""The listening experiment of section 5.3: is a target above or below its 353 Hz flankers?"""
+
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+from .clicks import CLICK_WIDTH_S, Form, click_train
+from .presentation import add_masker
+from .sampling import Array, Seed, check_choice, unit
+from .synthesis import harmonic_complex
+
+Timbre = Literal["broad", "noisy", "dark"]
+
+FLANKER_HZ = 353.0
+_FLANKER_RANKS = range(2, 21)
+_GAP_S = 0.1
+
+
+def _present(target: Array, timbre: Timbre, rate_hz: float, flanked: bool, seed: Seed) -> Array:
+    """Each sound has a masker of its own, and the target's is the same with or without flankers."""
+    check_choice("timbre", timbre, get_args(Timbre))
+    stream, snr_db = np.random.default_rng(seed), -6.0 if timbre == "noisy" else 0.0
+    middle = add_masker(target, rate_hz, snr_db, "low-pass", seed=stream)
+    if not flanked:
+        return middle
+    flanker = harmonic_complex(FLANKER_HZ, _FLANKER_RANKS, target.size / rate_hz, rate_hz)
+    first, last = (add_masker(flanker, rate_hz, snr_db, "low-pass", seed=stream) for _ in range(2))
+    gap = np.zeros(round(_GAP_S * rate_hz))
+    return unit(np.concatenate([first, gap, middle, gap, last]))
+
+
+def click_target(
+    ratio: float,
+    timbre: Timbre = "broad",
+    duration_s: float = 0.06,
+    rate_hz: float = 44000,
+    *,
+    width_s: float = CLICK_WIDTH_S,
+    form: Form = "square",
+    flanked: bool = False,
+    seed: Seed = 0,
+) -> Array:
+    """An alternating click train of Table 5.1, in its low-pass masker.
+
+    Parameters
+    ----------
+    timbre
+        Broad is at an SNR of 0 dB, noisy is at -6 dB, and dark is low-passed at 3 kHz and at 0 dB.
+    flanked
+        Put the target between two 353 Hz flankers, with gaps of 100 ms.
+    """
+    low_pass_hz = 3000 if timbre == "dark" else np.inf
+    train = click_train(
+        ratio, duration_s, rate_hz, width_s=width_s, form=form, low_pass_hz=low_pass_hz
+    )
+    return _present(train, timbre, rate_hz, flanked, seed)
+
+
+def tone_target(
+    f0_hz: float,
+    timbre: Timbre = "broad",
+    duration_s: float = 0.06,
+    rate_hz: float = 44000,
+    *,
+    flanked: bool = False,
+    seed: Seed = 0,
+) -> Array:
+    """A harmonic tone of Table 5.1, in its low-pass masker.
+
+    Parameters
+    ----------
+    timbre
+        Broad reaches 20 kHz at an SNR of 0 dB, noisy is that at -6 dB, and dark ends at 3.5 kHz.
+    """
+    band_hz = (0, 3500 if timbre == "dark" else 20000)
+    tone = harmonic_complex(f0_hz, None, duration_s, rate_hz, band_hz=band_hz, order=None)
+    return _present(tone, timbre, rate_hz, flanked, seed)
+
+
+@dataclass(frozen=True)
+class Condition:
+    """One cell of Table 5.1. `value` is a click train's amplitude ratio, or a tone's f0 in Hz."""
+
+    kind: Literal["clicks", "tone"]
+    timbre: Timbre
+    value: float
+
+    @property
+    def name(self) -> str:
+        """Such as ``clicks-dark-2.25``."""
+        return f"{self.kind}-{self.timbre}-{self.value:g}"
+
+    def sound(
+        self, *, width_s: float = CLICK_WIDTH_S, form: Form = "square", **options: Any
+    ) -> Array:
+        """A trial's sound, with the options of `click_target`. A tone ignores the click's shape."""
+        if self.kind == "tone":
+            return tone_target(self.value, self.timbre, **options)
+        return click_target(self.value, self.timbre, width_s=width_s, form=form, **options)
+
+
+TABLE_5_1 = (
+    *(Condition("clicks", t, r) for t in get_args(Timbre) for r in (1, 1.69, 2.25, 2.89, 4)),
+    *(Condition("tone", t, f0) for t in get_args(Timbre) if t != "noisy" for f0 in (250, 500)),
+)
