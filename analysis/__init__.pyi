@@ -1,4 +1,13 @@
 from .coupling import fit_coupling as fit_coupling
+from .experiments.catalogue import built_in as built_in
+from .experiments.design import Experiment as Experiment
+from .experiments.design import Finding as Finding
+from .experiments.design import Trial as Trial
+from .experiments.runner import run_experiment as run_experiment
+from .experiments.table import read_trials as read_trials
+from .experiments.tasks import Choice as Choice
+from .experiments.tasks import HigherOrLower as HigherOrLower
+from .experiments.tasks import Match as Match
 from .model_plots import plot_comparison as plot_comparison
 from .model_plots import plot_draws as plot_draws
 from .plots import plot_pitch as plot_pitch

@@ -6,6 +6,7 @@ import typer
 
 from .check import check
 from .compare import compare
+from .experiment import experiment
 from .modelling import fit_coupling, model, simulate
 from .pitch import pitch
 
@@ -34,5 +35,5 @@ def main(
     """Pitch as Bayesian inference of a sound's period from a noisy auditory nerve."""
 
 
-for command in (pitch, check, compare, model, simulate, fit_coupling):
+for command in (pitch, check, compare, model, simulate, fit_coupling, experiment):
     app.command()(command)

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import TypeVar
 
+import numpy as np
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it)
 from threadpoolctl import ThreadpoolController
 
@@ -48,6 +49,25 @@ def own_threads() -> Iterator[None]:
             yield
     finally:
         del _state.cores
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Leave the other cores alone, as a job must when others run beside it."""
+    with own_threads():
+        before, _state.cores = _state.cores, 1
+        try:
+            yield
+        finally:
+            _state.cores = before
+
+
+def reuse_memory() -> None:
+    """Free one large block, which teaches glibc to keep freed memory.
+
+    A new process would otherwise map and fault in every gradient's temporaries afresh.
+    """
+    np.empty(4_000_000)
 
 
 def _become_worker() -> None:

@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from ...models.arrays import Array
-from ..threads import Progress, cores, own_threads, quietly
+from ..threads import Progress, cores, own_threads, quietly, reuse_memory
 from .path import Path, State
 
 _ACCEPTANCE = 0.72
@@ -202,7 +202,5 @@ def run_chains(
 def _batch(
     path: Path, plan: Plan, seeds: list[np.random.SeedSequence], origin: Array | None
 ) -> list[xr.Dataset]:
-    # Freeing one large block teaches glibc to reuse memory. A new process would otherwise map and
-    # fault in every gradient's temporaries afresh.
-    np.empty(4_000_000)
+    reuse_memory()
     return [anneal(path, plan, seed, origin) for seed in seeds]

@@ -1,0 +1,1 @@
+"""Experiments: trials of a forced-choice task, run on Bayesian listeners and their rivals."""

@@ -1,0 +1,101 @@
+"""What an experiment is made of: trials, and the findings and figures drawn from their answers."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from ...models.arrays import Array
+from .observers import Edits, Observer
+from .tasks import Task
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """One sound and one question.
+
+    Parameters
+    ----------
+    condition
+        Labels, which become columns of the results. With `repeat` they tell trials apart.
+    sound
+        Makes the sound, at `rate_hz`, from the trial's own random numbers.
+    edits
+        What the experiment sets in a Bayesian listener's spec.
+    fixed_sound
+        Whether every repeat is the same sound, so that only a noisy observer need hear it again.
+    """
+
+    condition: dict[str, Any]
+    repeat: int
+    sound: Callable[[np.random.Generator], Array]
+    rate_hz: float
+    task: Task
+    edits: Edits = field(default_factory=dict)
+    fixed_sound: bool = False
+
+    @property
+    def label(self) -> str:
+        """Its name within the experiment."""
+        return json.dumps([self.condition, self.repeat], sort_keys=True)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A claim, and what one model does.
+
+    Attributes
+    ----------
+    expected
+        What the source reports.
+    measure
+        What `observed` and its 95% interval, `low` to `high`, are.
+    criterion
+        What counts as reproducing it.
+    """
+
+    finding: str
+    expected: str
+    measure: str
+    observed: float
+    low: float
+    high: float
+    criterion: str
+    reproduced: bool | None
+    note: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    """A set of trials, and how to read their answers.
+
+    `findings` is given one observer's rows of the results, and `figure` every observer's.
+    `data` stands for whatever files the trials read, so that a change to them is noticed.
+    """
+
+    name: str
+    title: str
+    description: str
+    models: tuple[str, ...]
+    trials: list[Trial]
+    findings: Callable[[pd.DataFrame, Observer], list[Finding]]
+    figure: "Callable[[pd.DataFrame], Figure]"
+    tables: Callable[[pd.DataFrame], dict[str, pd.DataFrame]] = lambda _: {}
+    data: dict[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if len({trial.label for trial in self.trials}) < len(self.trials):
+            raise ValueError(f"{self.name}: two trials have the same condition and repeat")
+
+
+def trial_seed(experiment: str, trial: Trial, seed: int) -> int:
+    """A seed that belongs to the trial: whoever runs it, and whichever model hears it."""
+    digest = hashlib.sha256(json.dumps([experiment, trial.label, seed]).encode()).digest()
+    return int.from_bytes(digest[:4])

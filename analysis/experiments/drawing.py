@@ -1,0 +1,55 @@
+"""What the experiments' figures share."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ..plots import as_text
+from .summaries import Estimate
+
+
+def panels(rows: int, columns: int, **options: Any) -> tuple[Figure, np.ndarray]:
+    """A figure that belongs to no window, and its (row, column) axes."""
+    figure = Figure(figsize=(max(3.6 * columns, 6), 2.9 * rows + 0.3), layout="constrained")
+    axes = figure.subplots(rows, columns, squeeze=False, **options)
+    for ax in axes.flat:
+        ax.spines[["top", "right"]].set_visible(False)
+    return figure, axes
+
+
+def by_model(
+    results: pd.DataFrame, columns: int, draw: Callable[..., None], **options: Any
+) -> Figure:
+    """A row of panels for each model, drawn by ``draw(its rows, *axes)``."""
+    models = dict(list(results.groupby("model", sort=False)))
+    figure, axes = panels(len(models), columns, **options)
+    for (model, rows), row in zip(models.items(), axes, strict=True):
+        draw(rows, *row)
+        row[0].set_title(as_text(model), loc="left", fontweight="bold")
+    return figure
+
+
+def wrapped(count: int, columns: int = 4, **options: Any) -> tuple[Figure, Iterator[Axes]]:
+    """`count` panels, in rows of at most `columns`."""
+    rows = -(-count // columns)
+    figure, axes = panels(rows, -(-count // rows), **options)
+    for spare in axes.flat[count:]:
+        spare.remove()
+    return figure, iter(axes.flat[:count])
+
+
+def curve(ax: Axes, estimates: dict[Any, Estimate], label: object = "", **style: Any) -> None:
+    """Estimates against their keys, with their intervals."""
+    value, low, high = np.array(list(estimates.values())).T
+    errors = np.nan_to_num(np.maximum([value - low, high - value], 0))
+    style = {"marker": "o", "markersize": 4, "capsize": 2, "elinewidth": 0.8} | style
+    ax.errorbar(list(estimates), value, errors, label=f" {as_text(label)}", **style)
+
+
+def legend(ax: Axes, title: str | None = None) -> None:
+    """A small legend."""
+    ax.legend(title=title, fontsize="small", title_fontsize="small", frameon=False)

@@ -1,0 +1,185 @@
+"""Bayesian listeners and rival models, behind the one interface that tasks use."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+from pydantic import BaseModel
+
+from ...inference.laplace import Laplace
+from ...inference.screen import Grid, local_maxima
+from ...models.arrays import Array
+from ...models.fields import hint
+from ...models.hearing import hear
+from ...models.loading import PRESETS, load_spec
+from ...models.period import period_prior
+from ...models.spec import Spec
+
+if TYPE_CHECKING:
+    from .design import Trial
+
+Edits = dict[str, dict[str, Any]]
+"""Changes to a spec, nested as in a spec file."""
+
+_RIVAL_STEPS_PER_OCTAVE = 384
+
+
+class Percept(Protocol):
+    """What an observer makes of one sound."""
+
+    def strength(self, f0_hz: Array) -> Array:
+        """How well each pitch accounts for the sound: higher is better."""
+
+    def peaks(self, low_hz: float, high_hz: float, count: int) -> list[tuple[float, float]]:
+        """The pitch and strength of the leading maxima within a range, strongest first."""
+
+
+@dataclass(frozen=True)
+class Listener:
+    """The Bayesian model. Its strength is log P(A|Ω) + log p(Ω) (3.28)."""
+
+    name: str
+    spec: Spec
+
+    @property
+    def family(self) -> str:
+        """Which of the thesis's models it is a form of."""
+        scales = [scale for scale, _ in self.spec.impulse_response.couplings]
+        return "uncoupled" if np.isinf(scales).all() else "coupled"
+
+    @property
+    def is_noisy(self) -> bool:
+        """Whether it can answer differently to the same sound."""
+        return self.spec.ear.kind != "none"
+
+    def settings(self) -> dict[str, Any]:
+        """Everything that decides its answers."""
+        return {"spec": self.spec.to_toml(), "pieces": _fingerprints(self.spec)}
+
+    def spec_for(self, trial: "Trial") -> Spec:
+        """The spec with what the trial sets, and with a range that holds the task's candidates."""
+        spec = self.spec.edit(**trial.edits)
+        low_hz, high_hz = trial.task.range_hz
+        ends = {
+            "min_hz": min(low_hz, spec.period.min_hz),
+            "max_hz": max(high_hz, spec.period.max_hz),
+        }
+        return spec.edit(period=ends)
+
+    def listen(self, sound: Array, rate_hz: float, trial: "Trial", seed: int) -> Percept:
+        """Hear a sound, with the nerve noise of this seed."""
+        spec = self.spec_for(trial)
+        return _Inference(Laplace(hear(sound, rate_hz, spec, seed), spec))
+
+
+def _fingerprints(spec: Spec) -> list[str]:
+    """A spec's Python pieces, by what they give, since a file cannot hold them."""
+    if not spec.python_pieces:
+        return []
+    from ...models.ear import periphery
+    from ...models.source import harmonic_gains, tap_variances
+
+    f0_hz = np.geomspace(*spec.range_hz, 7)
+    values = [harmonic_gains(spec, f0_hz[3]), tap_variances(spec, 1e-3)]
+    values += [period_prior(spec).continued(f0_hz)]
+    values += [periphery(spec).rectifier(np.linspace(-4, 4, 12).reshape(-1, 1))[0]]
+    return [f"{np.sum(v.ravel() * np.cos(np.arange(v.size))):.9g}" for v in values]
+
+
+@dataclass(frozen=True)
+class _Inference:
+    laplace: Laplace
+
+    def strength(self, f0_hz: Array) -> Array:
+        prior = period_prior(self.laplace.spec)
+        return self.laplace.log_evidence(f0_hz) + prior.continued(f0_hz)
+
+    def peaks(self, low_hz: float, high_hz: float, count: int) -> list[tuple[float, float]]:
+        spec, samples = self.laplace.spec, self.laplace.mixture.samples
+        grid = Grid(spec, samples, low_hz, min(high_hz, spec.highest_f0_hz))
+        landscape = self.laplace.landscape(grid)
+        found = landscape.peaks(least=count + 1, most=count + 7)[:count]
+        found = [peak if peak.climbed else landscape.climb(peak) for peak in found]
+        tops = [(float(np.exp(peak.log_f0)), peak.height + peak.log_f0) for peak in found]
+        return sorted(tops, key=lambda top: -top[1])
+
+
+@dataclass(frozen=True)
+class Competitor:
+    """A model that is not Bayesian: any pydantic model with a rival's `score` method."""
+
+    name: str
+    rival: Any
+    is_noisy = False
+
+    @property
+    def family(self) -> str:
+        """Which of the thesis's models it is."""
+        return self.name
+
+    def settings(self) -> dict[str, Any]:
+        """Everything that decides its answers."""
+        return {"rival": type(self.rival).__name__} | self.rival.model_dump(mode="json")
+
+    def listen(self, sound: Array, rate_hz: float, trial: "Trial", seed: int) -> Percept:
+        """Analyse a sound."""
+        return _Scores(self.rival, sound, rate_hz, seed)
+
+
+@dataclass(frozen=True)
+class _Scores:
+    rival: Any
+    sound: Array
+    rate_hz: float
+    seed: int
+
+    def strength(self, f0_hz: Array) -> Array:
+        return self.rival.score(self.sound, self.rate_hz, f0_hz, self.seed)
+
+    def peaks(self, low_hz: float, high_hz: float, count: int) -> list[tuple[float, float]]:
+        high_hz = min(high_hz, 0.475 * self.rate_hz)
+        steps = max(int(_RIVAL_STEPS_PER_OCTAVE * np.log2(high_hz / low_hz)), 16)
+        log_f0 = np.linspace(np.log(low_hz), np.log(high_hz), steps + 1)
+        values, tops = self.strength(np.exp(log_f0)), []
+        for at in local_maxima(values)[:count]:
+            shift = 0.0
+            if 0 < at < steps:
+                before, top, after = values[at - 1 : at + 2]
+                shift = 0.5 * (before - after) / (before - 2 * top + after)
+            tops.append(
+                (float(np.exp(np.interp(at + shift, range(steps + 1), log_f0))), values[at])
+            )
+        return tops
+
+
+Observer = Listener | Competitor
+ObserverLike = str | Path | Spec | Observer | BaseModel
+
+
+def load_observer(model: ObserverLike) -> Observer:
+    """An observer from a preset's or a rival's name, a spec or its file, or a rival itself."""
+    from ..rivals import RIVALS
+
+    if isinstance(model, Listener | Competitor):
+        return model
+    if isinstance(model, str) and model in RIVALS:
+        return Competitor(model, RIVALS[model])
+    if isinstance(model, BaseModel) and not isinstance(model, Spec):
+        return Competitor(type(model).__name__, model)
+    if isinstance(model, str) and model not in PRESETS and not Path(model).expanduser().is_file():
+        names = [*PRESETS, *RIVALS]
+        raise ValueError(f"'{model}' is not a file, a preset or a rival{hint(model, names)}")
+    spec = load_spec(model)
+    return Listener(spec.name, spec)
+
+
+def load_observers(models: list[ObserverLike]) -> list[Observer]:
+    """Observers with distinct names. One that is given twice counts once."""
+    observers: dict[str, Observer] = {}
+    for observer in map(load_observer, models):
+        if observers.setdefault(observer.name, observer).settings() != observer.settings():
+            raise ValueError(
+                f"two different models are called '{observer.name}': give one a `name` of its own"
+            )
+    return list(observers.values())

@@ -1,0 +1,134 @@
+"""What an observer is asked. Every task forces an answer: "no pitch" is never one."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from .observers import Percept
+
+
+@dataclass(frozen=True)
+class Answer:
+    """One trial's outcome.
+
+    Attributes
+    ----------
+    f0_hz
+        The pitch heard, or the option chosen.
+    response
+        As a listener would give it: the option, "higher" or "lower", or the matching pitch.
+    rivals_hz
+        The next best peaks, if the task asked for them.
+    candidates_hz, strengths
+        Every pitch that was scored, and its strength.
+    """
+
+    f0_hz: float
+    response: str
+    rivals_hz: list[float] = field(default_factory=list)
+    candidates_hz: list[float] = field(default_factory=list)
+    strengths: list[float] = field(default_factory=list)
+
+
+def _check_range(low_hz: float, high_hz: float) -> None:
+    if not 0 < low_hz < high_hz < np.inf:
+        raise ValueError(f"{low_hz:g} to {high_hz:g} Hz is not a range of pitches")
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Choose among periods. Each option answers for the pitches within `cents` of it."""
+
+    options_hz: tuple[float, ...]
+    cents: float = 50.0
+
+    def __post_init__(self) -> None:
+        if len(self.options_hz) < 2 or len(set(self.options_hz)) < len(self.options_hz):
+            raise ValueError("a choice needs two or more options, all different")
+        _check_range(min(self.options_hz), max(self.options_hz))
+
+    @property
+    def _reach(self) -> float:
+        """Options never overlap."""
+        gap = np.diff(np.log2(np.sort(self.options_hz))).min()
+        return float(2 ** min(self.cents / 1200, gap / 2))
+
+    @property
+    def range_hz(self) -> tuple[float, float]:
+        """The lowest and the highest pitch that the task considers."""
+        return min(self.options_hz) / self._reach, max(self.options_hz) * self._reach
+
+    @property
+    def responses(self) -> list[str]:
+        """The possible responses."""
+        return [f"{hz:.10g}" for hz in self.options_hz]
+
+    def answer(self, percept: Percept) -> Answer:
+        """The strongest option."""
+        options, reach = np.array(self.options_hz, float), self._reach
+        if self.cents:
+            strengths = np.array([percept.peaks(hz / reach, hz * reach, 1)[0][1] for hz in options])
+        else:
+            strengths = percept.strength(options)
+        best = int(np.argmax(strengths))
+        return Answer(options[best], self.responses[best], [], options.tolist(), strengths.tolist())
+
+
+@dataclass(frozen=True)
+class Match:
+    """Give the pitch, anywhere within a range.
+
+    Parameters
+    ----------
+    rivals
+        How many other peaks to report.
+    probes_hz
+        Pitches whose strengths are recorded too.
+    """
+
+    low_hz: float
+    high_hz: float
+    rivals: int = 0
+    probes_hz: tuple[float, ...] = ()
+
+    def __post_init__(self) -> None:
+        _check_range(self.low_hz, self.high_hz)
+
+    @property
+    def range_hz(self) -> tuple[float, float]:
+        """The lowest and the highest pitch that the task considers."""
+        return min([self.low_hz, *self.probes_hz]), max([self.high_hz, *self.probes_hz])
+
+    def answer(self, percept: Percept) -> Answer:
+        """The strongest peak."""
+        peaks = percept.peaks(self.low_hz, self.high_hz, 1 + self.rivals)
+        found, heights = map(list, zip(*peaks, strict=True))
+        probed = percept.strength(np.array(self.probes_hz)).tolist() if self.probes_hz else []
+        strengths = probed + [float(height) for height in heights]
+        return Answer(found[0], f"{found[0]:.8g}", found[1:], [*self.probes_hz, *found], strengths)
+
+
+@dataclass(frozen=True)
+class HigherOrLower:
+    """Say whether the pitch, sought within `octaves` of a reference, is above it."""
+
+    reference_hz: float
+    octaves: float = 1.0
+    responses = ("lower", "higher")
+
+    def __post_init__(self) -> None:
+        _check_range(*self.range_hz)
+
+    @property
+    def range_hz(self) -> tuple[float, float]:
+        """The lowest and the highest pitch that the task considers."""
+        return self.reference_hz / 2**self.octaves, self.reference_hz * 2**self.octaves
+
+    def answer(self, percept: Percept) -> Answer:
+        """The side on which the strongest peak lies."""
+        ((f0_hz, strength),) = percept.peaks(*self.range_hz, 1)
+        side = self.responses[int(f0_hz > self.reference_hz)]
+        return Answer(f0_hz, side, [], [f0_hz], [float(strength)])
+
+
+Task = Choice | Match | HigherOrLower

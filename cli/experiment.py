@@ -1,0 +1,122 @@
+"""``bayespitch experiment``."""
+
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from . import sounds, terminal
+
+if TYPE_CHECKING:
+    from ..analysis.experiments.runner import Results
+
+_FOR_BLANKS = "A table's {}, where its rows give none."
+
+
+@terminal.refusals()
+def experiment(
+    name: Annotated[
+        str, Argument(metavar="NAME|TRIALS.csv", help="thesis, one of its experiments, or a table.")
+    ],
+    out: Annotated[Path, Option(metavar="DIR", help="A new folder, or one to resume.")],
+    model: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME|PATH", help="A preset, a rival or a TOML spec; repeat it for several."
+        ),
+    ] = None,
+    quick: Annotated[bool, Option("--quick", help="Run fewer trials.")] = False,
+    json: sounds.Json = False,
+    seed: Annotated[int, Option(metavar="N", min=0, help="Seed of the sounds and the nerve.")] = 0,
+    jobs: Annotated[
+        int | None, Option(metavar="N", min=1, help="Processes. [default: one for each core]")
+    ] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run the trials on a Dask cluster.")
+    ] = None,
+    task: Annotated[
+        str | None, Option(metavar="choice|higher-lower|match", help=_FOR_BLANKS.format("task"))
+    ] = None,
+    options: Annotated[
+        str | None, Option(metavar="HZ,HZ", help=_FOR_BLANKS.format("options_hz"))
+    ] = None,
+    reference: Annotated[
+        float | None, Option(metavar="HZ", help=_FOR_BLANKS.format("reference_hz"))
+    ] = None,
+    repeats: Annotated[
+        int | None,
+        Option(
+            metavar="N", min=1, help="Nerve responses to each of a table's sounds. [default: 10]"
+        ),
+    ] = None,
+    x: Annotated[
+        str | None, Option(metavar="COLUMN", help="The column along a table's curves.")
+    ] = None,
+    by: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="A column that tells the curves apart.")
+    ] = None,
+    lapse: Annotated[
+        float | None, Option(metavar="P", help="The listeners' lapse rate. [default: fitted]")
+    ] = None,
+) -> None:
+    """Run experiments on models, and write a report, the figures and every trial.
+
+    The thesis's experiments are pure-tones, duration, missing-fundamental, alternating-phase,
+    rippled-noise, pitch-shift, modulated-noise, transposed-tones, edge-pitch, mistuned-harmonics,
+    click-trains, modulated-tone, lowest-rank and spectral-regions.
+    """
+    from ..analysis.experiments import catalogue, runner
+
+    if Path(name).is_file() or Path(name).suffix:
+        from ..analysis.experiments.table import read_trials
+
+        options = options and options.replace(",", ";")
+        defaults = {
+            "task": task,
+            "options_hz": options,
+            "reference_hz": reference and f"{reference:e}",
+        }
+        repeats = repeats or (3 if quick else 10)
+        todo = [read_trials(name, defaults, repeats=repeats, x=x, by=by, lapse=lapse)]
+    else:
+        todo = catalogue.built_in(name, quick)
+        given = {"task": task, "options": options, "reference": reference, "repeats": repeats}
+        for option, value in (given | {"x": x, "by": by, "lapse": lapse}).items():
+            if value is not None:
+                raise ValueError(f"--{option} is for a table of trials, not for '{name}'")
+    with terminal.progress_bar() as progress:
+        results = runner.run_experiment(
+            todo,
+            out,
+            model or (),
+            title=catalogue.TITLES.get(name),
+            seed=seed,
+            jobs=jobs,
+            scheduler=scheduler,
+            progress=progress,
+        )
+    _show(results, json)
+
+
+def _show(results: "Results", json: bool) -> None:
+    from importlib.metadata import version
+
+    from ..analysis.experiments import outputs
+
+    findings = results.findings
+    if json:
+        for row in findings.to_dict("records"):
+            unknown = {
+                k: None for k, v in row.items() if isinstance(v, float) and not math.isfinite(v)
+            }
+            specs = {"version": version("bayespitch"), "spec": results.models[row["model"]]}
+            terminal.emit(row | unknown | specs)
+    elif len(findings):
+        lines = [("finding", "model", "observed", "reproduced")]
+        for f in findings.itertuples():
+            lines.append((f.finding, f.model, outputs.observed_text(f), outputs.verdict(f)))
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        for line in lines:
+            print("  ".join(map(str.ljust, line, widths)).rstrip())
+    terminal.say(f"{outputs.tally(findings)} The report is {results.report}".strip())
