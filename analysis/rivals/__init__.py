@@ -1,0 +1,37 @@
+"""The models of pitch that the Bayesian one is compared with (sections 2.4 and 5.4)."""
+
+from .autocorrelation import LagWeights, SummaryAutocorrelation
+from .goldstein import Goldstein
+from .nerve import MeddisNerve, Nerve
+from .rival import Rival
+from .terhardt import Terhardt
+from .tonal import TonalAnalysis
+from .wightman import Wightman
+
+RIVALS: dict[str, Rival] = {
+    "sacf": SummaryAutocorrelation(),
+    "sacf-running": SummaryAutocorrelation(window_s=0.01, remove_mean=False),
+    "sacf-running-cf": SummaryAutocorrelation(window_s=0.0025, window_cycles=2, remove_mean=False),
+    "sacf-weighted": SummaryAutocorrelation(weights=LagWeights()),
+    "sacf-lowpass": SummaryAutocorrelation(
+        nerve=MeddisNerve(), window_s=0.01, smoothing_s=0.12, weights=LagWeights()
+    ),
+    "terhardt": Terhardt(),
+    "terhardt-wide": Terhardt(analysis=TonalAnalysis(max_hz=10000)),
+    "wightman": Wightman(),
+    "wightman-sharp": Wightman(nerve=Nerve(channels=200, bandwidth_factor=0.5)),
+    "goldstein": Goldstein(),
+}
+
+__all__ = [
+    "RIVALS",
+    "Goldstein",
+    "LagWeights",
+    "MeddisNerve",
+    "Nerve",
+    "Rival",
+    "SummaryAutocorrelation",
+    "Terhardt",
+    "TonalAnalysis",
+    "Wightman",
+]
