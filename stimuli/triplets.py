@@ -17,17 +17,22 @@ _FLANKER_RANKS = range(2, 21)
 _GAP_S = 0.1
 
 
-def _present(target: Array, timbre: Timbre, rate_hz: float, flanked: bool, seed: Seed) -> Array:
+def _present(
+    target: Array, timbre: Timbre, rate_hz: float, order: int | None, flanked: bool, seed: Seed
+) -> Array:
     """Each sound has a masker of its own, and the target's is the same with or without flankers."""
     check_choice("timbre", timbre, get_args(Timbre))
     stream, snr_db = np.random.default_rng(seed), -6.0 if timbre == "noisy" else 0.0
-    middle = add_masker(target, rate_hz, snr_db, "low-pass", seed=stream)
+
+    def masked(sound: Array) -> Array:
+        return add_masker(sound, rate_hz, snr_db, "low-pass", order=order, seed=stream)
+
+    middle = masked(target)
     if not flanked:
         return middle
     flanker = harmonic_complex(FLANKER_HZ, _FLANKER_RANKS, target.size / rate_hz, rate_hz)
-    first, last = (add_masker(flanker, rate_hz, snr_db, "low-pass", seed=stream) for _ in range(2))
     gap = np.zeros(round(_GAP_S * rate_hz))
-    return unit(np.concatenate([first, gap, middle, gap, last]))
+    return unit(np.concatenate([masked(flanker), gap, middle, gap, masked(flanker)]))
 
 
 def click_target(
@@ -38,6 +43,7 @@ def click_target(
     *,
     width_s: float = CLICK_WIDTH_S,
     form: Form = "square",
+    noise_order: int | None = 6,
     flanked: bool = False,
     seed: Seed = 0,
 ) -> Array:
@@ -47,6 +53,8 @@ def click_target(
     ----------
     timbre
         Broad is at an SNR of 0 dB, noisy is at -6 dB, and dark is low-passed at 3 kHz and at 0 dB.
+    noise_order
+        The Butterworth order of the target's own 1 kHz masker; none gives a sheer edge.
     flanked
         Put the target between two 353 Hz flankers, with gaps of 100 ms.
     """
@@ -54,7 +62,7 @@ def click_target(
     train = click_train(
         ratio, duration_s, rate_hz, width_s=width_s, form=form, low_pass_hz=low_pass_hz
     )
-    return _present(train, timbre, rate_hz, flanked, seed)
+    return _present(train, timbre, rate_hz, noise_order, flanked, seed)
 
 
 def tone_target(
@@ -63,6 +71,7 @@ def tone_target(
     duration_s: float = 0.06,
     rate_hz: float = 44000,
     *,
+    noise_order: int | None = 6,
     flanked: bool = False,
     seed: Seed = 0,
 ) -> Array:
@@ -75,7 +84,7 @@ def tone_target(
     """
     band_hz = (0, 3500 if timbre == "dark" else 20000)
     tone = harmonic_complex(f0_hz, None, duration_s, rate_hz, band_hz=band_hz, order=None)
-    return _present(tone, timbre, rate_hz, flanked, seed)
+    return _present(tone, timbre, rate_hz, noise_order, flanked, seed)
 
 
 @dataclass(frozen=True)

@@ -263,6 +263,11 @@ def test_table_5_1_has_its_nineteen_conditions():
         assert band_db(rest, 3000, 20000, 44000) < band_db(rest, 0, 800, 44000) - 40
 
 
+def test_a_targets_masker_can_have_a_sheer_edge():
+    sloping, sheer = (tone_target(500, duration_s=0.5, noise_order=order) for order in (6, None))
+    assert band_db(sheer, 1200, 1300, 44000) < band_db(sloping, 1200, 1300, 44000) - 60
+
+
 def test_a_triplet_has_its_target_between_two_flankers():
     triplet = click_target(2.25, "dark", flanked=True, seed=4)
     first, gap, target, other_gap, last = np.split(triplet, np.cumsum([2640, 4400, 2640, 4400]))
