@@ -37,7 +37,7 @@ class Rival(Section):
             raise ValueError("the candidates must be positive frequencies")
         check_range("rate_hz", rate_hz, 1000, 1e6)
         samples = unit(sound)
-        if samples.size < _SHORTEST_S * rate_hz:
+        if samples.size < round(_SHORTEST_S * rate_hz):
             raise ValueError(f"the sound must last at least {1000 * _SHORTEST_S:g} ms")
         samples -= samples[0]  # exact for a constant, whose mean may not be
         waveform = unit(soxr.resample(samples - samples.mean(), rate_hz, RATE_HZ, "VHQ"))
