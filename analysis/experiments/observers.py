@@ -45,7 +45,7 @@ class Listener:
     @property
     def family(self) -> str:
         """Which of the thesis's models it is a form of."""
-        scales = [scale for scale, _ in self.spec.impulse_response.couplings]
+        scales = [scale for scale, *_ in self.spec.impulse_response.timbres]
         return "uncoupled" if np.isinf(scales).all() else "coupled"
 
     @property
