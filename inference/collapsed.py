@@ -10,7 +10,6 @@ import pytensor.tensor as pt
 import xarray as xr
 
 from ..models.arrays import Array, kernel, log_sum_exp
-from ..models.fields import values_of
 from ..models.harmonics import Harmonics, covariances
 from ..models.noise import Noise
 from ..models.ops import ValueAndGradients
@@ -98,10 +97,10 @@ class LaplaceMarginal(ValueAndGradients):
         decay_stretch
             A factor on every decay time.
         log_weights
-            The components' log prior weights, as (snr, coupling, decay × onset).
+            The components' log prior weights, as (snr, timbre, decay × onset).
         """
         prior, rate_hz = self.spec.impulse_response, self.spec.sound.sample_rate_hz
-        axes = [values_of(prior.centroid_scale), values_of(prior.centroid_exponent)]
+        axes = prior.timbre_axes
         snrs, _, shapes = self._mixture_weights.shape
         weights = self._mixture_weights.reshape(snrs, *map(len, axes), shapes)
         for axis, given in enumerate([centroid_scale, centroid_exponent]):
@@ -110,12 +109,10 @@ class LaplaceMarginal(ValueAndGradients):
                     (given,),
                     np.logaddexp.reduce(weights, axis + 1, keepdims=True),
                 )
-        scales, exponents = (
-            pt.stack(values)[:, None] for values in zip(*product(*axes), strict=True)
-        )
+        timbres = (pt.stack(values)[:, None] for values in zip(*product(*axes), strict=True))
         f0_hz = pt.as_tensor(self.f0_hz[:, None, None])
         ranks = np.arange(1.0, np.ceil(rate_hz / 2 / self.f0_hz.min()))
-        gains = train_gain(self.spec)(ranks * f0_hz, f0_hz, scales, exponents)
+        gains = train_gain(self.spec)(ranks * f0_hz, f0_hz, *timbres)
         log_weights = weights.reshape(snrs, -1, shapes) if log_weights is None else log_weights
         return super().__call__(gains, decay_stretch, log_weights)
 

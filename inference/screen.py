@@ -74,10 +74,12 @@ class Periodogram:
         # A window of few periods sees some phases more often than others, and the comb overcounts.
         periods = cycles * self.samples
         overcount = 1 + (periods % 1) * (1 - periods % 1) / periods**2
-        flat = leverage.reshape(-1, leverage.shape[-1])
-        explained = comb @ (flat / (1 + flat)).T / overcount[:, None]
-        occam = np.outer(np.minimum(periods, 1), np.log1p(flat).sum(axis=1))
-        return (explained - occam).reshape(f0_hz.size, powers.size, -1)
+        flat = leverage.reshape(-1, leverage.shape[-1]).astype(np.float32)
+        flat[flat < 1e-12] = 0  # else products underflow, which is slow
+        scores = comb @ (flat / (1 + flat)).T
+        scores /= overcount.astype(np.float32)[:, None]
+        scores -= np.minimum(periods, 1, dtype=np.float32)[:, None] * np.log1p(flat).sum(axis=1)
+        return scores.reshape(f0_hz.size, powers.size, -1)
 
 
 @kernel
@@ -92,7 +94,7 @@ def interpolate(values: Array, position: float) -> float:
 
 @kernel
 def _comb(values: Array, spacings: Array, teeth: int) -> Array:
-    out = np.zeros((spacings.size, teeth))
+    out = np.zeros((spacings.size, teeth), np.float32)
     for i in range(spacings.size):
         for k in range(min(teeth, int((values.size - 1) / spacings[i]))):
             out[i, k] = interpolate(values, (k + 1) * spacings[i])
@@ -148,8 +150,8 @@ class Grid:
             both[:, 0], both[:, 1, :, : upper.shape[-1]] = lower, upper
             scores = periodogram.scores(self.spec, np.exp(self.nodes[first:last]), powers, both)
             from_lower, from_upper = np.split(scores, 2, axis=-1)
-            blend = (np.arange(last - first)[:, None, None] + 0.5) / (last - first)
-            blocks.append((from_lower + blend * (from_upper - from_lower)).astype(np.float32))
+            blend = (np.arange(last - first, dtype=np.float32) + 0.5) / int(last - first)
+            blocks.append(from_lower + blend[:, None, None] * (from_upper - from_lower))
         return np.concatenate(blocks)
 
 

@@ -21,7 +21,7 @@ from .ops import Filter, LogDensity
 from .period import checked_f0, period_prior
 from .pieces import Tensor, envelope_of, envelope_reach, rectifier_of
 from .response import check_length, checked, coordinates
-from .spec import Period, Spec
+from .spec import TIMBRE_KEYS, Period, Spec
 from .train import pulse_train
 
 
@@ -131,12 +131,11 @@ def _generative_waveform(mixture: Mixture, name: str, observed: Array | None) ->
     innovation = pm.Normal("innovation", dims="tap")
     impulse = pm.Deterministic("impulse_response", pt.sqrt(variances) * innovation, dims="tap")
 
-    scales, exponents = map(pt.as_tensor, np.array(prior.couplings).T)
-    coupling = (
-        pm.Deterministic("centroid_scale", scales[scale]),
-        pm.Deterministic("centroid_exponent", exponents[scale]),
-    )
-    train = pulse_train(spec, taps, samples, f0_hz, onset_s, coupling)  # (3.1, 5.1)
+    timbre = [
+        pm.Deterministic(key, pt.as_tensor(values)[scale])
+        for key, values in zip(TIMBRE_KEYS, np.array(prior.timbres).T, strict=True)
+    ]
+    train = pulse_train(spec, taps, samples, f0_hz, onset_s, timbre)  # (3.1, 5.1)
     mean_square = convolve1d(train**2, variances, mode="valid").mean()
     gain = pt.sqrt(pt.as_tensor(mixture.powers)[snr] / mean_square)
     periodic = pm.Deterministic(

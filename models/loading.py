@@ -22,6 +22,7 @@ _DEPENDENTS = {
     "decay_ms": ["decay_weights"],
     "onsets": ["onset_weights"],
     "centroid_scale": ["centroid_weights"],
+    "odd_db": ["odd_weights"],
     "glide_cents_per_s": ["glide_weights"],
 }
 """Keys that are not inherited once the key that they qualify is set anew."""

@@ -1,6 +1,7 @@
 """The components of the prior over waveforms (3.10), and where each lies in the mixture."""
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -42,10 +43,10 @@ class Mixture:
         self.noise_powers = noise_power(np.array(values_of(spec.sound.snr_db)))
         self.powers = POWER - self.noise_powers
         prior = spec.impulse_response
-        exponents = len(values_of(prior.centroid_exponent))
         by_snr = log_shares(spec.sound.snr_weights, self.powers.size)
-        scales = log_shares(prior.centroid_weights, len(prior.couplings) // exponents)
-        by_scale = np.repeat(scales, exponents) - np.log(exponents)
+        weights = (prior.centroid_weights, None, None, prior.odd_weights)
+        by_key = map(log_shares, weights, map(len, prior.timbre_axes))
+        by_scale = reduce(np.add.outer, by_key).ravel()
         decays = log_shares(prior.decay_weights, len(prior.decays_s(1.0)))
         by_shape = np.add.outer(decays, log_shares(prior.onset_weights, prior.onsets)).ravel()
         self.log_weights = by_snr[:, None, None] + by_scale[:, None] + by_shape

@@ -57,6 +57,12 @@ def gaussian_kernel(frequency_hz: Tensor, width_hz: Tensor, lowest_hz: Tensor) -
     return pt.exp(-0.5 * (pt.sqr(frequency_hz) - pt.sqr(lowest_hz)) / pt.sqr(width_hz))
 
 
+def rank_gain(rank: Tensor, tilt_db_per_octave: Tensor, odd_db: Tensor) -> Tensor:
+    """A slope over the harmonics' ranks, and a level for the odd ones beside the even."""
+    slope_db = tilt_db_per_octave * pt.log2(pt.maximum(rank, 1))
+    return pt.exp(np.log(10) / 20 * (slope_db + odd_db * pt.sqr(pt.sin(np.pi / 2 * rank))))
+
+
 def taper(frequency_hz: Tensor, rate_hz: float) -> Tensor:
     """A raised cosine over the top 5% of the band, so that harmonics leave it smoothly."""
     position = pt.minimum(pt.maximum((2 * frequency_hz / rate_hz - 0.95) / 0.05, 0), 1)
@@ -64,20 +70,20 @@ def taper(frequency_hz: Tensor, rate_hz: float) -> Tensor:
 
 
 def train_gain(spec: Spec) -> Piece:
-    """(frequency_hz, f0_hz, scale, exponent) to the smoothed pulse train's amplitude ĥ·w."""
+    """(frequency_hz, f0_hz, *timbre) to the smoothed pulse train's amplitude ĥ·v·w."""
     is_steady = spec.impulse_response.train == "steady"
     return _train_gain(spec.piece("kernel"), spec.sound.sample_rate_hz, is_steady)
 
 
 @lru_cache(maxsize=16)
 def _train_gain(kernel: Piece | None, rate_hz: float, is_steady: bool) -> Piece:
-    def gain(frequency_hz: Tensor, f0_hz: Tensor, scale: Tensor, exponent: Tensor) -> Tensor:
-        width_hz = coupling(f0_hz, scale, exponent)
+    def gain(frequency_hz: Tensor, f0_hz: Tensor, *timbre: Tensor) -> Tensor:
+        width_hz = coupling(f0_hz, *timbre[:2])
         if kernel is None:
             smoothing = gaussian_kernel(frequency_hz, width_hz, f0_hz if is_steady else 0.0)
         else:  # where a kernel leaves nothing at all, the fundamental is what remains
             smoothing = kernel(frequency_hz, width_hz) + 1e-100 * (frequency_hz < 1.5 * f0_hz)
-        return smoothing * taper(frequency_hz, rate_hz)
+        return smoothing * rank_gain(frequency_hz / f0_hz, *timbre[2:]) * taper(frequency_hz, rate_hz)
 
     return gain
 

@@ -21,8 +21,8 @@ def harmonic_gains(spec: Spec, f0_hz: float) -> Array:
     """(scale, harmonic): the smoothed train's amplitudes below the Nyquist frequency."""
     rate_hz = spec.sound.sample_rate_hz
     ranks = np.arange(1, np.ceil(rate_hz / 2 / f0_hz))
-    scales, exponents = np.array(spec.impulse_response.couplings).T[..., None]
-    return evaluate(train_gain(spec), ranks * f0_hz, f0_hz, scales, exponents)
+    timbres = np.array(spec.impulse_response.timbres).T[..., None]
+    return evaluate(train_gain(spec), ranks * f0_hz, f0_hz, *timbres)
 
 
 def tap_variances(spec: Spec, decay_s: float, slope: bool = False) -> Array:

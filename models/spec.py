@@ -27,6 +27,9 @@ from .fields import (
 POWER = 20.0
 """Mean square to which a sound is scaled, and which the prior expects."""
 
+TIMBRE_KEYS = ("centroid_scale", "centroid_exponent", "tilt_db_per_octave", "odd_db")
+"""The keys that set the harmonics' expected amplitudes."""
+
 MAX_PERIOD_SAMPLES = 4096
 MAX_COMPONENTS = 20_000
 
@@ -105,6 +108,9 @@ class ImpulseResponse(Section):
     centroid_scale: Annotated[tuple[float, ...] | Distribution, uncertain(1e-3, math.inf)] = (56.8,)
     centroid_weights: Positives | None = None
     centroid_exponent: Annotated[tuple[float, ...] | Distribution, uncertain(-2, 3)] = (0.5,)
+    tilt_db_per_octave: Annotated[tuple[float, ...] | Distribution, uncertain(-24, 12)] = (0.0,)
+    odd_db: Annotated[tuple[float, ...] | Distribution, uncertain(-40, 40)] = (0.0,)
+    odd_weights: Positives | None = None
 
     @model_validator(mode="after")
     def _weights_fit(self) -> Self:
@@ -112,6 +118,7 @@ class ImpulseResponse(Section):
         _check_weights("onset_weights", self.onset_weights, self.onsets, "onsets")
         scales = values_of(self.centroid_scale)
         _check_weights("centroid_weights", self.centroid_weights, len(scales), "scales")
+        _check_weights("odd_weights", self.odd_weights, len(values_of(self.odd_db)), "in odd_db")
         return self
 
     def decays_s(self, period_s: Any) -> list[Any]:
@@ -121,9 +128,14 @@ class ImpulseResponse(Section):
         return [c * period_s for c in self.decay_periods]
 
     @property
-    def couplings(self) -> list[tuple[float, float]]:
-        """Every pair of scale and exponent: the mixture's "scale" axis."""
-        return list(product(values_of(self.centroid_scale), values_of(self.centroid_exponent)))
+    def timbre_axes(self) -> list[tuple[float, ...]]:
+        """The values of each of `TIMBRE_KEYS`."""
+        return [values_of(getattr(self, key)) for key in TIMBRE_KEYS]
+
+    @property
+    def timbres(self) -> list[tuple[float, ...]]:
+        """Every combination of those values: the mixture's "scale" axis."""
+        return list(product(*self.timbre_axes))
 
 
 class Background(Section):
@@ -206,10 +218,10 @@ class Spec(Section):
             raise ValueError(
                 f"ear.min_hz ({self.ear.min_hz:g}) must be below ear.max_hz and half the sample rate"
             )
-        count = len(values_of(self.sound.snr_db)) * len(prior.couplings)
+        count = len(values_of(self.sound.snr_db)) * len(prior.timbres)
         if (count := count * len(prior.decays_s(1.0)) * prior.onsets) > MAX_COMPONENTS:
             raise ValueError(
-                f"SNRs, couplings, decays and onsets make {count} components, "
+                f"SNRs, timbres, decays and onsets make {count} components, "
                 f"past the limit of {MAX_COMPONENTS}"
             )
         return self

@@ -16,7 +16,7 @@ from .arrays import Array
 from .interpreter import compile_graph
 from .noise import Noise
 from .source import Block, tap_variances
-from .spec import Spec
+from .spec import TIMBRE_KEYS, Spec
 from .train import pulse_train
 
 
@@ -45,8 +45,8 @@ class Columns:
 
 @lru_cache(maxsize=32)
 def _compiled_train(spec: Spec, taps: int, samples: int) -> Callable[..., Array]:
-    inputs = [pt.dscalar(), pt.dscalar(), pt.dvector()]
-    return compile_graph(inputs, pulse_train(spec, taps, samples, *inputs))
+    inputs = [pt.dscalar() for _ in range(2 + len(TIMBRE_KEYS))]
+    return compile_graph(inputs, pulse_train(spec, taps, samples, inputs[0], inputs[1], inputs[2:]))
 
 
 class TransientSource:
@@ -67,11 +67,8 @@ class TransientSource:
             decay, onset = divmod(shape, self._prior.onsets)
             variances = self._variances[decay]
             room = 1 << variances.size.bit_length()  # so that few lengths need compiling
-            onset_s, coupling = (
-                onset / self._prior.onsets / self.f0_hz,
-                self._prior.couplings[scale],
-            )
-            train = _compiled_train(self.spec, room, self.samples)(self.f0_hz, onset_s, coupling)
+            onset_s, timbre = onset / self._prior.onsets / self.f0_hz, self._prior.timbres[scale]
+            train = _compiled_train(self.spec, room, self.samples)(self.f0_hz, onset_s, *timbre)
             matrix = linalg.toeplitz(train[room - 1 :], train[room - 1 :: -1][: variances.size])
             matrix *= np.sqrt(variances) / np.abs(train).max()
             matrix *= np.sqrt(matrix.size / np.sum(matrix**2))
