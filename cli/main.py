@@ -9,6 +9,7 @@ from .compare import compare
 from .experiment import experiment
 from .modelling import fit_coupling, model, simulate
 from .pitch import pitch
+from .track import track
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -35,5 +36,5 @@ def main(
     """Pitch as Bayesian inference of a sound's period from a noisy auditory nerve."""
 
 
-for command in (pitch, check, compare, model, simulate, fit_coupling, experiment):
+for command in (pitch, track, check, compare, model, simulate, fit_coupling, experiment):
     app.command()(command)

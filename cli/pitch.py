@@ -36,8 +36,9 @@ def pitch(
 
     A file of up to 200 ms is used whole. Of a longer one, the loudest 80 ms are used.
     """
-    from ..inference.pitch import estimate_pitch, with_range
+    from ..inference.pitch import estimate_pitch
     from ..models.loading import load_spec
+    from ..models.period import with_range
 
     spec, selection = load_spec(model), sounds.Selection(start, duration, channel, seed)
     with_range(spec, fmin, fmax)  # a bad range is one error, not one for each file

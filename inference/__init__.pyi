@@ -10,3 +10,5 @@ from .result import load_result as load_result
 from .sampling.check import check_evidence as check_evidence
 from .sampling.sampler import bracket_evidence as bracket_evidence
 from .sampling.sampler import sample_evidence as sample_evidence
+from .tracking.result import PitchTrack as PitchTrack
+from .tracking.track import track_pitch as track_pitch

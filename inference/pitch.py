@@ -10,6 +10,7 @@ from scipy import special
 
 from ..models.hearing import prepare, respond
 from ..models.loading import DEFAULT_PRESET, load_spec
+from ..models.period import with_range
 from ..models.response import coordinates
 from ..models.spec import Spec
 from .landscape import OUTSIDE
@@ -59,12 +60,6 @@ def estimate_pitch(
     found["notes"] = (*prepared.notes, *notes, *found["notes"])
     waveform = xr.DataArray(prepared.waveform, time, name="waveform")
     return PitchResult(**found, seed=int(seed), spec=spec, waveform=waveform, response=response)
-
-
-def with_range(spec: Spec, fmin_hz: float | None, fmax_hz: float | None) -> Spec:
-    """The spec with either end of its range replaced."""
-    ends = {"min_hz": fmin_hz, "max_hz": fmax_hz}
-    return spec.edit(period={key: float(hz) for key, hz in ends.items() if hz is not None})
 
 
 def _fit_range(

@@ -39,20 +39,20 @@ class Frames:
     maskers: Array
 
     @classmethod
-    def of(cls, sound: Array, hop: int, loudest: float, spec: Spec) -> "Frames":
-        """A frame around every `hop`th sample, given the whole sound's greatest sustained power."""
+    def of(cls, sound: Array, hop: int, spec: Spec) -> "Frames":
+        """A frame around every `hop`th sample, of a sound whose loudest part has unit power."""
         taper, track = frame_taper(spec), spec.track
         padded = np.pad(sound, taper.size // 2)
         samples = sliding_window_view(padded, taper.size)[::hop]
         samples = samples - (samples @ taper / taper.sum())[:, None]
         levels = np.einsum("fs,fs,s->f", samples, samples, taper**2).astype(float)
         # Masking spreads both ways in time, and falls by a fixed number of dB a second.
-        level_db = 10 * np.log10(levels + 1e-20 * loudest)
+        level_db = 10 * np.log10(levels + 1e-20)
         slope = track.masking_db_per_s * hop / spec.sound.sample_rate_hz * np.arange(levels.size)
         forward = np.maximum.accumulate(level_db + slope) - slope
         backward = np.maximum.accumulate((level_db - slope)[::-1])[::-1] + slope
         maskers = 10 ** ((np.maximum(forward, backward) + track.masking_db) / 10)
-        maskers = np.maximum(maskers, loudest * 10 ** (track.quiet_db / 10))
+        maskers = np.maximum(maskers, 10 ** (track.quiet_db / 10))
         scale = POWER / (levels + maskers)
         return cls(samples, taper, np.sqrt(scale), scale * maskers)
 

@@ -23,7 +23,20 @@ class Prepared:
     notes: tuple[str, ...]
 
 
-def _checked_sound(sound: ArrayLike, rate_hz: float) -> Array:
+def check_finite(samples: Array) -> None:
+    """Refuse NaN and infinities."""
+    if not np.isfinite(samples).all():
+        raise ValueError("the sound holds NaN or infinite samples")
+
+
+def check_channel(channel: int | None, count: int) -> None:
+    """Refuse a channel that the sound does not have."""
+    if channel is not None and not 0 <= channel < count:
+        raise ValueError(f"there is no channel {channel}: the sound has {count}, counted from 0")
+
+
+def checked_sound(sound: ArrayLike, rate_hz: float) -> Array:
+    """A sound as (samples, channels)."""
     samples = np.asarray(sound)
     if not (np.isfinite(rate_hz) and rate_hz > 0):
         raise ValueError(f"the sample rate must be a positive number of Hz, not {rate_hz}")
@@ -38,12 +51,12 @@ def _checked_sound(sound: ArrayLike, rate_hz: float) -> Array:
 
 def strongest_channel(sound: ArrayLike, rate_hz: float) -> Array:
     """One channel of a sound of any length, without its mean, at an arbitrary gain."""
-    return _one_channel(_checked_sound(sound, rate_hz), None)[0]
+    return _one_channel(checked_sound(sound, rate_hz), None)[0]
 
 
 def prepare(sound: ArrayLike, rate_hz: float, spec: Spec, channel: int | None = None) -> Prepared:
     """Choose a channel, resample it, remove its mean and scale it to the model's level."""
-    samples = _checked_sound(sound, rate_hz)
+    samples = checked_sound(sound, rate_hz)
     model_hz = spec.sound.sample_rate_hz
     check_length(len(samples) * model_hz / rate_hz, spec)
     full_scale = 1.0 if samples.dtype.kind == "f" else 2.0 ** (8 * samples.itemsize - 1)
@@ -67,18 +80,13 @@ def prepare(sound: ArrayLike, rate_hz: float, spec: Spec, channel: int | None = 
 def _one_channel(sound: Array, channel: int | None) -> tuple[Array, float, list[str]]:
     """The strongest channel, since a mix-down can cancel: centred, and divided by the peak."""
     samples = sound.astype(float)
-    if not np.isfinite(samples).all():
-        raise ValueError("the sound holds NaN or infinite samples")
+    check_finite(samples)
     samples -= samples[0].copy()  # exact for a constant, whose mean may not be
     peak = np.abs(samples).max() or 1.0
     samples /= peak
     samples -= samples.mean(axis=0)
-    count = samples.shape[1]
+    check_channel(channel, samples.shape[1])
     if channel is not None:
-        if not 0 <= channel < count:
-            raise ValueError(
-                f"there is no channel {channel}: the sound has {count}, counted from 0"
-            )
         return samples[:, channel], peak, []
     energy = np.sum(samples**2, axis=0)
     best = int(np.argmax(energy))

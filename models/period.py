@@ -84,6 +84,12 @@ def period_prior(spec: Spec) -> PeriodPrior:
     return _cached(spec.period, spec.piece("period"), spec.range_hz)
 
 
+def with_range(spec: Spec, fmin_hz: float | None, fmax_hz: float | None) -> Spec:
+    """The spec with either end of its range replaced."""
+    ends = {"min_hz": fmin_hz, "max_hz": fmax_hz}
+    return spec.edit(period={key: float(hz) for key, hz in ends.items() if hz is not None})
+
+
 def checked_f0(f0_hz: ArrayLike, spec: Spec) -> Array:
     """A vector of fundamentals, once each is known to be one that the sample rate can carry."""
     f0 = np.atleast_1d(np.asarray(f0_hz, dtype=float))

@@ -83,7 +83,9 @@ def _train_gain(kernel: Piece | None, rate_hz: float, is_steady: bool) -> Piece:
             smoothing = gaussian_kernel(frequency_hz, width_hz, f0_hz if is_steady else 0.0)
         else:  # where a kernel leaves nothing at all, the fundamental is what remains
             smoothing = kernel(frequency_hz, width_hz) + 1e-100 * (frequency_hz < 1.5 * f0_hz)
-        return smoothing * rank_gain(frequency_hz / f0_hz, *timbre[2:]) * taper(frequency_hz, rate_hz)
+        return (
+            smoothing * rank_gain(frequency_hz / f0_hz, *timbre[2:]) * taper(frequency_hz, rate_hz)
+        )
 
     return gain
 

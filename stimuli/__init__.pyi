@@ -1,3 +1,4 @@
+from .audio import read_blocks as read_blocks
 from .audio import read_window as read_window
 from .audio import write_sound as write_sound
 from .bands import REGIONS_HZ as REGIONS_HZ
@@ -20,3 +21,5 @@ from .triplets import TABLE_5_1 as TABLE_5_1
 from .triplets import Condition as Condition
 from .triplets import click_target as click_target
 from .triplets import tone_target as tone_target
+from .voices import speech_contour as speech_contour
+from .voices import voice as voice

@@ -1,6 +1,6 @@
 """Audio files, and the window of one that is to be analysed."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -70,6 +70,18 @@ def read_whole(path: str | Path) -> tuple[Array, int]:
     """A file's (samples, channels) and its rate."""
     with _opened(path) as file:
         return file.read(dtype="float32", always_2d=True), file.samplerate
+
+
+def read_blocks(path: str | Path) -> tuple[Callable[[], Iterator[Array]], int]:
+    """A function that reads a file from its start in blocks of (samples, channels), and its rate."""
+
+    def blocks() -> Iterator[Array]:
+        with _opened(path) as file:
+            while len(block := file.read(2**18 // file.channels, always_2d=True)):
+                yield block
+
+    with _opened(path) as file:
+        return blocks, file.samplerate
 
 
 def write_sound(path: str | Path, sound: Array, rate_hz: int) -> None:

@@ -140,7 +140,13 @@ def _comb(
             u = place - i  # Lagrange's cubic through four bins
             a, b = np.float32(-u * (u - 1) * (u - 2) / 6), np.float32((u * u - 1) * (u - 2) / 2)
             e, f = np.float32(-u * (u + 1) * (u - 2) / 2), np.float32(u * (u * u - 1) / 6)
-            tooth, w, x, y, z = seen[k], surprise[i - 1], surprise[i], surprise[i + 1], surprise[i + 2]
+            tooth, w, x, y, z = (
+                seen[k],
+                surprise[i - 1],
+                surprise[i],
+                surprise[i + 1],
+                surprise[i + 2],
+            )
             for t in range(frames):
                 tooth[t] = a * w[t] + b * x[t] + e * y[t] + f * z[t]
         top = tops[g]
@@ -172,7 +178,9 @@ def _between_harmonics(spectra: Array, spacings: Array, lobe: Array) -> tuple[Ar
             place = k * spacings[t]
             nearest = round(place)
             height = spectra[nearest, t] / lobe[round(abs(nearest - place) * fineness)]
-            for i in range(max(nearest - _BINS_PER_LOBE, 0), min(nearest + _BINS_PER_LOBE + 1, bins)):
+            for i in range(
+                max(nearest - _BINS_PER_LOBE, 0), min(nearest + _BINS_PER_LOBE + 1, bins)
+            ):
                 share = lobe[round(abs(i - place) * fineness)]
                 rest[i, t] -= height * share
                 free[i, t] -= share

@@ -1,0 +1,108 @@
+"""What `track_pitch` returns, and its text forms."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, get_args
+
+import numpy as np
+import xarray as xr
+
+from ...models.arrays import Array
+from ...models.spec import Spec
+from ..saving import replacing
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Columns = Literal["standard", "full", "mirex"]
+
+_STANDARD = ["time_s", "f0_hz", "p_voiced"]
+_NAMES = {
+    "standard": _STANDARD,
+    "full": [*_STANDARD, "low_hz", "high_hz", "best_hz", "p_within_50_cents"],
+    "mirex": _STANDARD[:2],
+}
+
+
+def _header(columns: str) -> str:
+    """mir_eval's two-column reader skips a header only if it is a comment."""
+    return "# " * (columns == "mirex") + ",".join(_NAMES[columns])
+
+
+def check_replaceable(path: Path) -> None:
+    """Refuse a path that holds something other than a track, such as a reference annotation."""
+    if path.is_file() and path.stat().st_size:
+        with path.open(encoding="utf-8", errors="replace") as file:
+            if file.readline(200).strip() not in map(_header, _NAMES):
+                raise ValueError(f"{path} exists and is not a track; choose another folder")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PitchTrack:
+    """The pitch of one sound through time.
+
+    Attributes
+    ----------
+    frames
+        Along `time_s`, the frames' centres. `f0_hz` is the best path, with 0 where `p_voiced` is
+        under ½. `best_hz` is the same with a guess for every frame, and `p_within_50_cents` is the
+        probability that the frame is voiced and that near it. `low_hz` and `high_hz` hold the
+        central 95% of the posterior, given that the frame is voiced.
+    posterior
+        P(voiced, f0 in a cell) over (time_s, f0_hz), averaged down to at most 4,000 times.
+    evidence
+        ``"spectral"``, the approximation, or ``"full"``.
+    """
+
+    frames: xr.Dataset
+    posterior: xr.DataArray
+    spec: Spec
+    evidence: str
+    channel: int
+    seed: int
+
+    @property
+    def time_s(self) -> Array:
+        """The frames' centres."""
+        return self.frames["time_s"].values
+
+    @property
+    def f0_hz(self) -> Array:
+        """The best path, with 0 where it is unvoiced."""
+        return self.frames["f0_hz"].values
+
+    @property
+    def p_voiced(self) -> Array:
+        """The posterior probability that each frame has a pitch."""
+        return self.frames["p_voiced"].values
+
+    def __repr__(self) -> str:
+        voiced = self.f0_hz[self.f0_hz > 0]
+        median = f", median {np.median(voiced):.1f} Hz" if voiced.size else ""
+        return (
+            f"PitchTrack: {voiced.size} of {self.f0_hz.size} frames voiced{median}, "
+            f"model {self.spec.name}, {self.evidence} evidence"
+        )
+
+    def to_csv(self, path: str | Path, columns: Columns = "standard") -> None:
+        """Write a row for each frame. An existing file is replaced only by a complete one.
+
+        Parameters
+        ----------
+        columns
+            ``"standard"`` is ``time_s,f0_hz,p_voiced``; ``"full"`` adds the rest of `frames`; and
+            ``"mirex"`` is the first two alone, for ``mir_eval.io.load_time_series``.
+        """
+        if columns not in get_args(Columns):
+            raise ValueError(f"columns must be one of {get_args(Columns)}, not {columns!r}")
+        names = _NAMES[columns]
+        table = np.column_stack([self.frames[name].values for name in names])
+        formats = ["%.6f", *("%.3f" if name.endswith("_hz") else "%.4f" for name in names[1:])]
+        with replacing(path) as temporary:
+            np.savetxt(temporary, table, formats, ",", header=_header(columns), comments="")
+
+    def plot(self, axes: "list[Axes] | None" = None) -> "list[Axes]":
+        """Draw the posterior over time with the best path, and the probability of voicing."""
+        from ...analysis.track_plots import plot_track
+
+        return plot_track(self, axes)
