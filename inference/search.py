@@ -27,6 +27,7 @@ from .screen import Grid, envelope_rate
 from .threads import Progress, spread
 
 _ROUNDS = 3
+_FAINT_LEAD = 10.0
 _MOSTLY = 0.2
 """With this share of the power above phase locking, the envelope is needed to find the period."""
 
@@ -114,6 +115,9 @@ class Search:
         best = max((gain for _, gain in proposed), default=0)
         seeds = [(f0_hz, True)] if (f0_hz := self._envelope_rate(start)) else []
         seeds += [(f0_hz, gain > 2 * CONTENTION) for f0_hz, gain in proposed if gain > 0.9 * best]
+        # A few faint, low harmonics pass for colour, unless the background is held white.
+        if family and lead > _FAINT_LEAD and best < 3 * CONTENTION:
+            seeds.insert(1, (float(np.exp(self.grid.nodes[cell])), False))
         jobs: list[tuple[Component | None, bool]] = []
         for f0_hz, convincing in seeds[:2]:
             component = seen.visit_at(f0_hz).leader[1]

@@ -29,6 +29,11 @@ def effective_samples(taper: Array) -> float:
     return float(taper.sum() ** 2)
 
 
+def independent_hop(taper: Array) -> float:
+    """The hop at which frames' periodograms would hold as much as all overlapping ones do (Welch)."""
+    return float(np.sum(np.correlate(taper, taper, "full") ** 2))
+
+
 @dataclass(frozen=True, eq=False)
 class Frames:
     """Overlapping windows, as (frame, sample), with each one's gain and its masker's power."""

@@ -5,24 +5,35 @@ full solver, a coloured background is fitted with no pitch and again under the l
 each hypothesis is scored against the better. The priors are all the spec's own.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import fft
 
-from ...models.arrays import Array, kernel, log_sum_exp
+from ...models.arrays import Array, log_sum_exp
 from ...models.chain import CENT, Chain
 from ...models.frames import Frames, effective_samples, frame_taper
 from ...models.mixture import Mixture
 from ...models.source import harmonic_gains
 from ...models.spec import POWER
 from .backgrounds import Backgrounds
+from .combs import BINS_PER_LOBE, GROUP, OFFSETS, between_harmonics, comb, leverage, teeth
 
 BATCH = 128
 """Frames scored together: the inner loops run along them."""
 
-_BLOCK_CENTS = 100
-_BINS_PER_LOBE = 4
+_BLOCK_CENTS = 200
 _FAINT = 0.01
 """A harmonic whose prior variance is below this share of its error's is left out."""
+
+
+class _Block(NamedTuple):
+    """Neighbouring periods, which share the prior variances of their harmonics."""
+
+    spacing: float
+    rows: Array
+    heights: Array
+    groups: Array
 
 
 class SpectralEvidence:
@@ -32,7 +43,7 @@ class SpectralEvidence:
         spec, taper = chain.spec, frame_taper(chain.spec)
         effective, rate_hz = effective_samples(taper), spec.sound.sample_rate_hz
         self._mixture = mixture = Mixture(spec, round(effective))
-        self._size = 2 * fft.next_fast_len(round(_BINS_PER_LOBE * effective / 2), real=True)
+        self._size = 2 * fft.next_fast_len(round(BINS_PER_LOBE * effective / 2), real=True)
         frequency_hz = fft.rfftfreq(self._size, 1 / rate_hz)
         weights = np.pad(np.ones(frequency_hz.size - 2), 1, constant_values=0.5)
         self._weights = (weights * effective / self._size).astype(np.float32)
@@ -41,17 +52,24 @@ class SpectralEvidence:
         self._lobe = np.abs(fft.rfft(taper, 32 * self._size)) ** 2 / np.float32(effective)
         self._spacings = np.exp(chain.nodes) / frequency_hz[1]
         self._log_weights = log_sum_exp(mixture.log_weights, axis=2).astype(np.float32)
-        # Neighbouring periods share the harmonics' prior variances.
-        width = max(round(_BLOCK_CENTS * CENT / chain.step), 1)
-        faintest = family.floor if family else mixture.noise_powers.min()
-        self._blocks = []
-        for first in range(0, chain.nodes.size, width):
-            cells = slice(first, first + width)
-            squares = harmonic_gains(spec, np.exp(chain.nodes[cells].mean())) ** 2
-            shares = squares / squares.sum(axis=1, keepdims=True)
-            heights = effective / 2 * np.multiply.outer(mixture.powers, shares)
-            heights = heights.reshape(-1, shares.shape[1]).astype(np.float32)
-            self._blocks.append((cells, heights * (heights > _FAINT * faintest)))
+        places = np.arange(chain.edges[0], np.log(rate_hz / 2) + chain.step, chain.step / OFFSETS)
+        self._ends = np.exp(places) / frequency_hz[1]
+        cells = np.arange(chain.nodes.size)
+        blocks = np.array_split(cells, -(-cells.size // round(_BLOCK_CENTS * CENT / chain.step)))
+        self._blocks = [self._block(chain, block) for block in blocks]
+
+    def _block(self, chain: Chain, cells: Array) -> _Block:
+        mixture, middle = self._mixture, cells[cells.size // 2]
+        squares = harmonic_gains(chain.spec, np.exp(chain.nodes[middle])) ** 2
+        squares = np.pad(squares, ((0, 0), (0, -squares.shape[1] % GROUP)))
+        shares, ranks = squares / squares.sum(axis=1, keepdims=True), 1 + np.arange(len(squares.T))
+        heights = mixture.samples / 2 * np.multiply.outer(mixture.powers, shares)
+        heights = heights.reshape(-1, ranks.size).astype(np.float32)
+        faintest = mixture.colours.floor if mixture.colours else mixture.noise_powers.min()
+        counts = np.max((heights > _FAINT * faintest) * ranks, axis=1)
+        rows = np.rint(OFFSETS * (cells[:, None] + np.log(ranks) / chain.step)).astype(int)
+        rows = np.minimum(rows, self._ends.size - 1)
+        return _Block(self._spacings[middle], rows, heights, -(-counts // GROUP))
 
     def __call__(self, frames: Frames) -> Array:
         """(frame, cell) for a batch."""
@@ -61,7 +79,7 @@ class SpectralEvidence:
         if self._backgrounds is None:
             return self._against_white(spectra).T
         periodic, alone = self._against_fit(spectra, *self._backgrounds.fit(spectra))
-        gaps = _between_harmonics(spectra, self._spacings[periodic.argmax(axis=0)], self._lobe)
+        gaps = between_harmonics(spectra, self._spacings[periodic.argmax(axis=0)], self._lobe)
         again, also_alone = self._against_fit(spectra, *self._backgrounds.fit(*gaps))
         return (np.maximum(periodic, again) - np.maximum(alone, also_alone)).T
 
@@ -94,94 +112,10 @@ class SpectralEvidence:
         """(cell, frame): the evidence, given that of the background alone as (snr, frame)."""
         bases = (alone[:, None] + self._log_weights[..., None]).reshape(-1, spectra.shape[1])
         bases, precision = bases.astype(np.float32), 1 / noise
-        surprise, out = spectra * precision, np.empty((self._spacings.size, len(bases.T)), "f4")
-        for cells, heights in self._blocks:
-            spacings = self._spacings[cells]
-            shrinkage, inflation = _leverage(precision, spacings.mean(), heights)
-            starts = bases - np.log(inflation).sum(axis=0)
-            top, rest = _comb(surprise, spacings, heights, shrinkage, starts)
-            out[cells] = top + np.log(np.exp(rest, out=rest).sum(axis=1))
-        return out
-
-
-@kernel
-def _leverage(precision: Array, spacing: float, heights: Array) -> tuple[Array, Array]:
-    """With λ a harmonic's prior variance over its error's: λ/(1 + λ), and products of 1 + λ."""
-    (components, teeth), frames = heights.shape, precision.shape[1]
-    one = np.float32(1)
-    shrinkage = np.empty((components, teeth, frames), np.float32)
-    # Four factors cannot overflow, and take a quarter of the logarithms.
-    inflation = np.ones(((teeth + 3) // 4, components, frames), np.float32)
-    for c in range(components):
-        for k in range(teeth):
-            if heights[c, k] > 0:
-                row = precision[min(round((k + 1) * spacing), len(precision) - 1)]
-                height, shrunk, product = heights[c, k], shrinkage[c, k], inflation[k // 4, c]
-                for t in range(frames):
-                    total = one + height * row[t]
-                    shrunk[t] = one - one / total
-                    product[t] *= total
-    return shrinkage, inflation
-
-
-@kernel
-def _comb(
-    surprise: Array, spacings: Array, heights: Array, shrinkage: Array, starts: Array
-) -> tuple[Array, Array]:
-    """`starts` plus the shrunk surprise at the harmonics: the best component's, and each one less that."""
-    (components, teeth), (bins, frames) = heights.shape, surprise.shape
-    tops = np.full((spacings.size, frames), -3e38, np.float32)
-    out = np.empty((spacings.size, components, frames), np.float32)
-    seen = np.empty((teeth, frames), np.float32)
-    for g, spacing in enumerate(spacings):
-        for k in range(teeth):
-            place = min((k + 1) * spacing, bins - 1.0)
-            i = min(max(int(place), 1), bins - 3)
-            u = place - i  # Lagrange's cubic through four bins
-            a, b = np.float32(-u * (u - 1) * (u - 2) / 6), np.float32((u * u - 1) * (u - 2) / 2)
-            e, f = np.float32(-u * (u + 1) * (u - 2) / 2), np.float32(u * (u * u - 1) / 6)
-            tooth, w, x, y, z = (
-                seen[k],
-                surprise[i - 1],
-                surprise[i],
-                surprise[i + 1],
-                surprise[i + 2],
-            )
-            for t in range(frames):
-                tooth[t] = a * w[t] + b * x[t] + e * y[t] + f * z[t]
-        top = tops[g]
-        for c in range(components):
-            total, start = out[g, c], starts[c]
-            for t in range(frames):
-                total[t] = start[t]
-            for k in range(teeth):
-                if heights[c, k] > 0:
-                    shrunk, tooth = shrinkage[c, k], seen[k]
-                    for t in range(frames):
-                        total[t] += shrunk[t] * tooth[t]
-            for t in range(frames):
-                top[t] = max(top[t], total[t])
-        for c in range(components):
-            total = out[g, c]
-            for t in range(frames):
-                total[t] = max(total[t] - top[t], np.float32(-30))
-    return tops, out
-
-
-@kernel
-def _between_harmonics(spectra: Array, spacings: Array, lobe: Array) -> tuple[Array, Array]:
-    """What is left of each spectrum without the lobes of its harmonics, and the share that is free."""
-    bins, frames = spectra.shape
-    rest, free, fineness = spectra.copy(), np.ones_like(spectra), (lobe.size - 1) / (bins - 1)
-    for t in range(frames):
-        for k in range(1, int((bins - 1) / spacings[t]) + 1):
-            place = k * spacings[t]
-            nearest = round(place)
-            height = spectra[nearest, t] / lobe[round(abs(nearest - place) * fineness)]
-            for i in range(
-                max(nearest - _BINS_PER_LOBE, 0), min(nearest + _BINS_PER_LOBE + 1, bins)
-            ):
-                share = lobe[round(abs(i - place) * fineness)]
-                rest[i, t] -= height * share
-                free[i, t] -= share
-    return rest, free
+        seen, blocks = teeth(spectra * precision, self._ends), []
+        for spacing, rows, heights, groups in self._blocks:
+            shrinkage, inflation = leverage(precision, spacing, heights, groups)
+            starts = bases - np.log(inflation).sum(axis=0, dtype=np.float32)
+            top, factor = comb(seen, rows, shrinkage, groups, starts)
+            blocks.append(top + np.log(factor))
+        return np.vstack(blocks)

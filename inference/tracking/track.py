@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from ...models.arrays import Array
 from ...models.chain import Chain
-from ...models.frames import Frames, effective_samples, frame_taper
+from ...models.frames import Frames, frame_taper, independent_hop
 from ...models.hum import without_hum
 from ...models.loading import TRACKING_PRESET, load_spec
 from ...models.period import with_range
@@ -90,9 +90,8 @@ def track_pitch(
     pooling, parts, images = math.ceil(count / _COLUMNS), [], []
     for posterior in _posteriors(chain, stream, count, pooling, evidence, seed, progress):
         parts.append(summarise(chain, posterior))
-        starts = np.arange(0, len(posterior), pooling)
-        sizes = np.diff([*starts, len(posterior)]).astype(np.float32)
-        images.append(np.add.reduceat(posterior, starts) / sizes[:, None])
+        whole = np.pad(posterior, ((0, -len(posterior) % pooling), (0, 0)), mode="edge")
+        images.append(whole.reshape(-1, pooling, chain.nodes.size).mean(axis=1))
     columns = {name: ("time_s", np.concatenate([p[name] for p in parts])) for name in parts[0]}
     time_s = np.arange(len(columns["f0_hz"][1])) * chain.hop / spec.sound.sample_rate_hz
     middles = time_s[::pooling] + (pooling - 1) / 2 * chain.hop_s
@@ -138,7 +137,7 @@ def _posteriors(
         frames, first, last = Frames.of(sound, hop, spec), start // hop, math.ceil(end / hop)
         jobs = [(done - first + i, frames[i : i + size]) for i in range(0, len(frames), size)]
         log_ratios = np.vstack(spread(score, jobs, report, "tracking"))
-        # Frames overlap, so each counts for only the share of its samples that are new.
-        log_ratios *= min(hop / effective_samples(frames.taper), 1.0)
+        # Frames overlap, so each counts for only the share of its evidence that is new.
+        log_ratios *= min(hop / independent_hop(frames.taper), 1.0)
         yield smooth(chain, log_ratios)[first:last]
         done += last - first
