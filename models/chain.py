@@ -10,7 +10,6 @@ from functools import cached_property
 import numpy as np
 
 from .arrays import Array, kernel
-from .mixture import log_shares
 from .period import period_prior
 from .spec import Spec
 
@@ -61,15 +60,14 @@ class Chain:
     def moves(self) -> tuple[Array, Array, Array]:
         """Ratios r, heights h and a balance b, with P(j | i) = bᵢ·Σ h·r^|i − j|·bⱼ / massᵢ.
 
-        A step is a mixture of Laplace distributions. The balance, by Sinkhorn's iteration, makes
+        A step is a glide or a leap, each with a Laplace distribution. The balance, by Sinkhorn's iteration, makes
         the chain reversible with `masses` as its stationary distribution.
         """
         track = self.spec.track
         leap = -np.expm1(-track.leaps_per_s * self.hop_s)
-        glides = np.exp(log_shares(track.glide_weights, len(track.glide_cents_per_s)))
-        cents = np.append(np.multiply(track.glide_cents_per_s, self.hop_s), track.leap_cents)
+        cents = np.array([track.glide_cents_per_s * self.hop_s, track.leap_cents])
         ratios = np.exp(-self.step / CENT / cents)
-        heights = np.append((1 - leap) * glides, leap) * (1 - ratios) / (1 + ratios)
+        heights = np.array([1 - leap, leap]) * (1 - ratios) / (1 + ratios)
         balance, spread = np.sqrt(self.masses), np.empty((2, self.masses.size))
         for _ in range(200):
             diffuse(np.array([balance, balance]), ratios, heights, spread)

@@ -52,7 +52,7 @@ class Frames:
         samples = samples - (samples @ taper / taper.sum())[:, None]
         levels = np.einsum("fs,fs,s->f", samples, samples, taper**2).astype(float)
         # Masking spreads both ways in time, and falls by a fixed number of dB a second.
-        level_db = 10 * np.log10(levels + 1e-20)
+        level_db = 10 * np.log10(np.clip(levels, 1e-20, 1))  # a click masks no more than a note
         slope = track.masking_db_per_s * hop / spec.sound.sample_rate_hz * np.arange(levels.size)
         forward = np.maximum.accumulate(level_db + slope) - slope
         backward = np.maximum.accumulate((level_db - slope)[::-1])[::-1] + slope

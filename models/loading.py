@@ -23,7 +23,6 @@ _DEPENDENTS = {
     "onsets": ["onset_weights"],
     "centroid_scale": ["centroid_weights"],
     "odd_db": ["odd_weights"],
-    "glide_cents_per_s": ["glide_weights"],
 }
 """Keys that are not inherited once the key that they qualify is set anew."""
 

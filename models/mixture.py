@@ -29,8 +29,7 @@ class Component:
     shape: int
 
 
-def log_shares(weights: tuple[float, ...] | None, count: int) -> Array:
-    """Log probabilities from relative weights, which are equal if there are none."""
+def _log_shares(weights: tuple[float, ...] | None, count: int) -> Array:
     shares = np.array(weights or [1.0] * count)
     return np.log(shares / shares.sum())
 
@@ -43,12 +42,12 @@ class Mixture:
         self.noise_powers = noise_power(np.array(values_of(spec.sound.snr_db)))
         self.powers = POWER - self.noise_powers
         prior = spec.impulse_response
-        by_snr = log_shares(spec.sound.snr_weights, self.powers.size)
+        by_snr = _log_shares(spec.sound.snr_weights, self.powers.size)
         weights = (prior.centroid_weights, None, None, prior.odd_weights)
-        by_key = map(log_shares, weights, map(len, prior.timbre_axes))
+        by_key = map(_log_shares, weights, map(len, prior.timbre_axes))
         by_scale = reduce(np.add.outer, by_key).ravel()
-        decays = log_shares(prior.decay_weights, len(prior.decays_s(1.0)))
-        by_shape = np.add.outer(decays, log_shares(prior.onset_weights, prior.onsets)).ravel()
+        decays = _log_shares(prior.decay_weights, len(prior.decays_s(1.0)))
+        by_shape = np.add.outer(decays, _log_shares(prior.onset_weights, prior.onsets)).ravel()
         self.log_weights = by_snr[:, None, None] + by_scale[:, None] + by_shape
         self.shape = self.log_weights.shape
         self.broadest = int(np.argmax(prior.decays_s(1.0))) * prior.onsets

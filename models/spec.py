@@ -171,20 +171,14 @@ class Track(Section):
     hop_ms: Annotated[float, number(1, 1000)] = 10.0
     frame_ms: Annotated[float, number(5, 1000)] = 48.0
     cell_cents: Annotated[float, number(1, 50)] = 20.0
-    glide_cents_per_s: Positives = (1000.0, 5000.0)
-    glide_weights: Positives | None = None
+    glide_cents_per_s: Annotated[float, number(1, 1e6)] = 2500.0
     leaps_per_s: Annotated[float, number(1e-3, 1000)] = 1.0
     leap_cents: Annotated[float, number(100, 1e6)] = 400.0
     voiced_s: Annotated[float, number(1e-3, 1000)] = 0.15
-    masking_db: Annotated[float, number(-200, 20)] = -10.0
-    masking_db_per_s: Positive = 100.0
-    quiet_db: Annotated[float, number(-200, 20)] = -35.0
+    masking_db: Annotated[float, number(-200, 20)] = -12.0
+    masking_db_per_s: Positive = 10.0
+    quiet_db: Annotated[float, number(-200, 20)] = -25.0
     hum_db: Annotated[float, number(-200, 0)] = -12.0
-
-    @model_validator(mode="after")
-    def _weights_fit(self) -> Self:
-        _check_weights("glide_weights", self.glide_weights, len(self.glide_cents_per_s), "glides")
-        return self
 
 
 class Spec(Section):

@@ -90,7 +90,9 @@ def leverage(
 
 
 @kernel
-def comb(seen: Array, rows: Array, shrinkage: Array, groups: Array, starts: Array) -> tuple[Array, Array]:
+def comb(
+    seen: Array, rows: Array, shrinkage: Array, groups: Array, starts: Array
+) -> tuple[Array, Array]:
     """Σ exp(`starts` + the shrunk surprise) over components, as its greatest exponent and a factor.
 
     `rows` is (cell, harmonic), and says where in `seen` each harmonic's surprise is.
