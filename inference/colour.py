@@ -29,9 +29,14 @@ class ColourFit:
         offset = self.values - prior.values
         volume = np.linalg.slogdet(prior.precision)[1] - np.linalg.slogdet(self.precision)[1]
         shift = (centres - self.centre) / family.level_sd**2
-        unresolved = family.level_sd**2 - np.linalg.inv(self.precision)[0, 0]
+        spread = np.linalg.inv(self.precision)
+        unresolved = family.level_sd**2 - spread[0, 0]
         moved = shift * offset[0] - 0.5 * shift**2 * unresolved
-        return 0.5 * (volume - offset @ prior.precision @ offset) + moved
+        # White's Bayes factor is the posterior density at no colour over the prior's (Savage-Dickey).
+        means = self.values[1:] + np.multiply.outer(shift, spread[0, 1:])
+        distance = np.sum(means @ np.linalg.inv(spread[1:, 1:]) * means, axis=-1)
+        white = family.log_or_white(-0.5 * (distance + np.linalg.slogdet(spread[1:, 1:])[1]))
+        return 0.5 * (volume - offset @ prior.precision @ offset) + moved + white
 
 
 def refit_colour(

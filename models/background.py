@@ -33,7 +33,7 @@ class Colours:
     A spectrum is set by its log power and by its *colour*, a vector of standard normals. The first
     two place the band's edges, which by default lie beyond 0 Hz and the Nyquist frequency. The rest
     weight a cosine series for the log spectrum, on an axis that is logarithmic above 200 Hz. Under
-    it all lies a white floor.
+    it all lies a white floor. With probability `p_white` the colour is all zeros, which is white.
     """
 
     background: Background
@@ -88,6 +88,12 @@ class Colours:
     def lags(self) -> int:
         """How many lags define the process: later partial correlations are negligible."""
         return round(_MEMORY_S * self.rate_hz)
+
+    def log_or_white(self, log_ratio: Array) -> Array:
+        """What allowing white adds to a log-evidence, given white's log Bayes factor over coloured."""
+        p_white = self.background.p_white
+        with np.errstate(divide="ignore"):
+            return np.logaddexp(np.log(p_white) + log_ratio, np.log1p(-p_white))
 
     def _log_passband(self, edges: Tensor) -> Tensor:
         """(edge, frequency): the log of a logistic step up at one edge and down at the other."""

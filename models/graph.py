@@ -149,7 +149,10 @@ def _generative_waveform(mixture: Mixture, name: str, observed: Array | None) ->
         )  # (3.8)
     model.add_coord("colour_term", np.arange(family.size))
     log_power = pm.Normal("background_log_power", pt.log(noise_power), family.level_sd)
-    spectrum = family.spectrum(log_power, pm.Normal("background_colour", dims="colour_term"))
+    colour = pm.Normal("background_colour", dims="colour_term")
+    if spec.background.p_white:
+        colour = colour * (1 - pm.Bernoulli("background_is_white", spec.background.p_white))
+    spectrum = family.spectrum(log_power, colour)
     autocovariance = Filter(FourierSeries(2 * family.frequency_hz.size - 2))(
         pt.stack([spectrum, 0 * spectrum])
     )

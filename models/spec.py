@@ -146,6 +146,7 @@ class Background(Section):
     colour_sd_db: Annotated[Positive, Field(le=60)] = 20.0
     level_sd_db: Annotated[Positive, Field(le=60)] = 5.0
     floor_db: Annotated[float, number(-60, 0)] = -10.0
+    p_white: Annotated[float, number(0, 1)] = 0.0
 
 
 class Ear(Section):

@@ -5,7 +5,7 @@ import numpy as np
 from ...models.arrays import Array
 from ...models.background import Colours
 
-_STEPS = 10
+_STEPS = 8
 _LEVEL_SD = 3.0
 """Of the series' constant term. It is loose, since the prior on the power is applied after the fit."""
 
@@ -33,7 +33,11 @@ class Backgrounds:
         sizes = bands.sum(axis=1, keepdims=True)
         coarse = bands @ basis / sizes
         # Every step uses the Fisher information with no floor, which is the most that it can be.
-        spread = np.linalg.inv(np.eye(basis.shape[1]) + coarse.T @ (sizes * coarse))
+        fisher = coarse.T @ (sizes * coarse)
+        spread = np.linalg.inv(np.eye(len(fisher)) + fisher)
+        of_colour = fisher[1:, 1:] - np.outer(fisher[0, 1:], fisher[0, 1:]) / fisher[0, 0]
+        information, self._axes = np.linalg.eigh(of_colour)
+        self._information = np.maximum(information, 0)[:, None]
         self._basis, self._bands, self._sizes, self._coarse, self._spread, self._shares = (
             array.astype(np.float32)
             for array in (basis, bands, sizes, coarse, spread, weights / weights.sum())
@@ -55,5 +59,10 @@ class Backgrounds:
             step = self._spread @ (self._coarse.T @ slopes - values)
             values += step / np.maximum(np.abs(self._coarse @ step).max(axis=0), 1)
         varying = np.exp(self._basis @ values)
-        log_prior = -0.5 * np.sum(values[1:] ** 2, axis=0)
-        return varying + self.floor, np.log(self._shares @ varying), log_prior
+        total = varying + self.floor
+        # White's Bayes factor, as in `ColourFit.log_weights`.
+        precisions = 1 + self._information * (self._shares @ (varying / total) ** 2)
+        squares = (self._axes.T @ values[1:]) ** 2
+        white = self.family.log_or_white(0.5 * np.sum(np.log(precisions) - precisions * squares, 0))
+        log_prior = (white - 0.5 * squares.sum(axis=0)).astype(np.float32)
+        return total, np.log(self._shares @ varying), log_prior
