@@ -9,6 +9,7 @@ from .compare import compare
 from .experiment import experiment
 from .modelling import fit_coupling, model, simulate
 from .pitch import pitch
+from .stimulus import stimulus
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -37,3 +38,4 @@ def main(
 
 for command in (pitch, check, compare, model, simulate, fit_coupling, experiment):
     app.command()(command)
+app.add_typer(stimulus)

@@ -2,6 +2,7 @@
 
 W is only as wide as the low-pass filter. Further from the diagonal, each row of Λ is the gammatone
 cascades ringing on from some state, so Λ comes from one sweep for the states and a matrix product.
+Far from it, neighbouring channels ring so much alike that a hundred or two functions span them all.
 """
 
 from dataclasses import dataclass
@@ -9,50 +10,69 @@ from functools import lru_cache
 from typing import Literal
 
 import numpy as np
+from scipy.linalg import lapack
 
 from ..models.arrays import Array, kernel
 from ..models.ear import Periphery
 from ..models.filters import advance
+from .banded import PANEL, Tail, invert_lower
 from .threads import cores, spread
 
 Curvature = Literal["gauss-newton", "exact"]
 
-_RING = 17.0
-"""Time constants after which a filter's autocorrelation is under 2e-5, and Λ is cut."""
+_RING = 26.0
+"""Time constants after which a filter's ringing is negligible."""
 
-_RING_IF_EXACT = 26.0
-"""The same for 1e-8: with a linear rectifier there is no larger error to hide behind."""
+_TOLERANCE = 1e-4
+"""What the tail may leave out of any one channel's ringing, as a share of its norm."""
+
+_TOLERANCE_IF_EXACT = 3e-7
+"""The same with a linear rectifier, where there is no larger error to hide behind."""
 
 
 @dataclass(frozen=True, eq=False)
 class Bands:
-    """Λ[n, n − d]: `near[n, d]` for small d, and `states[n] @ ringing[:, d]` beyond.
-
-    `reaches` is the lag at which each channel has rung out.
-    """
+    """Λ[n, n − d]: `near[n, d]` for small d, and `states[n] @ _ringing(ear)[:, d]` beyond."""
 
     near: Array
     states: Array
-    ringing: Array
-    reaches: Array
+    ear: Periphery
 
     @property
     def width(self) -> int:
-        """The number of diagonals kept below the main one."""
-        return self.ringing.shape[1] - 1
+        """The number of diagonals below the main one that are not mere ringing."""
+        return self.near.shape[1] - 1
 
     def add_to(self, block: Array, top: int, left: int) -> None:
         """Add Λ's lower triangle to a block of a larger matrix."""
-        end = top + len(block)
-        rows, first = np.zeros((len(block), min(end, self.width + 1))), 0
-        while first < rows.shape[1]:  # the higher the channel, the sooner it has rung out
-            lags = slice(first, min(2 * first + 128, end))
-            live = 8 * np.count_nonzero(self.reaches > first)
-            rows[:, lags], first = (
-                self.states[top:end, :live] @ self.ringing[:live, lags],
-                lags.stop,
-            )
+        end, ringing = top + len(block), _ringing(self.ear)
+        rows, first = np.zeros((len(block), end - left)), self.width + 1
+        while first < min(end - left, ringing.shape[1]):
+            lags = slice(first, min(2 * first + 128, end - left, ringing.shape[1]))
+            live = _live(self.ear, first)
+            rows[:, lags] = self.states[top:end, : 8 * live] @ ringing[: 8 * live, lags]
+            first = lags.stop
         _add_diagonals(block, top - left, self.near[top:end], rows)
+
+    def tail(self, reach: int) -> Tail:
+        """The part of Λ that lies over `reach` columns before the first row of each panel."""
+        samples, live = len(self.states), _live(self.ear, reach)
+        if not live or samples <= reach + PANEL:
+            return Tail(np.zeros((samples, 0)), np.zeros((0, 0)), np.zeros((0, PANEL)))
+        coordinates, decay, entry = _shared_ringing(self.ear, reach)
+        rows = np.zeros((samples, len(decay)))
+        # Row i of a panel has rung for i more samples. A step sums the stages, and turns them by p.
+        sums = np.array([np.linalg.matrix_power(np.tri(4), i).T for i in range(PANEL)], complex)
+        turns = self.ear.gammatone.poles[:live, None] ** np.arange(PANEL)[:, None, None]
+        for top in range(reach + PANEL, samples, PANEL):
+            states = (
+                self.states[top : top + PANEL]
+                .view(complex)
+                .reshape(-1, len(self.ear.gammatone.poles), 4)
+            )
+            rung = states[:, :live] @ sums[: len(states)] * turns[: len(states)]
+            rows[top : top + PANEL] = rung.view(float).reshape(len(states), -1) @ coordinates
+        return Tail(rows, decay, entry)
 
 
 def curvature(ear: Periphery, response: Array, waveform: Array, kind: Curvature) -> Bands:
@@ -76,8 +96,7 @@ def curvature(ear: Periphery, response: Array, waveform: Array, kind: Curvature)
 
     share = 8 * -(-channels // (8 * cores()))
     near = sum(spread(sweep, [slice(c, c + share) for c in range(0, channels, share)]))
-    ringing = _ringing(ear)[:, :samples]
-    return Bands(np.asarray(near), states.reshape(samples, -1), ringing, _reaches(ear))
+    return Bands(np.asarray(near), states.reshape(samples, -1), ear)
 
 
 @lru_cache(maxsize=8)
@@ -89,8 +108,13 @@ def _overlaps(ear: Periphery) -> Array:
 
 
 def _reaches(ear: Periphery) -> Array:
-    ring = _RING_IF_EXACT if ear.rectifier.is_linear else _RING
-    return ear.low_pass.taps.size - ring / np.log(np.abs(ear.gammatone.poles))
+    """The lag at which each channel has rung out."""
+    return ear.low_pass.taps.size - _RING / np.log(np.abs(ear.gammatone.poles))
+
+
+def _live(ear: Periphery, lag: int) -> int:
+    """How many channels still ring at a lag: the higher the channel, the sooner it stops."""
+    return int(np.count_nonzero(_reaches(ear) > lag))
 
 
 @lru_cache(maxsize=4)
@@ -100,6 +124,26 @@ def _ringing(ear: Periphery) -> Array:
     lags = int(_reaches(ear).max()) - reach
     ringing = _ring(ear.gammatone.coefficients, reach + 1, lags)
     return np.where(np.abs(ringing) < 1e-30, 0, ringing).reshape(-1, reach + 1 + lags)
+
+
+@lru_cache(maxsize=4)
+def _shared_ringing(ear: Periphery, reach: int) -> tuple[Array, Array, Array]:
+    """An orthonormal basis for the ringing beyond a lag, by a pivoted Cholesky of its Gram matrix.
+
+    Returns each unit state's coordinates, how a panel's delay turns them, and the basis over the
+    panel that is nearest.
+    """
+    ringing = _ringing(ear)[: 8 * _live(ear, reach)]
+    norms = np.linalg.norm(ringing, axis=1, keepdims=True) + 1e-300
+    late = np.pad(ringing[:, reach + 1 :], ((0, 0), (0, PANEL))) / norms
+    tolerance = _TOLERANCE_IF_EXACT if ear.rectifier.is_linear else _TOLERANCE
+    root, order, rank, _ = lapack.dpstrf(late @ late.T, tol=tolerance**2, lower=True)
+    if not rank:
+        return np.zeros((len(late), 0)), np.zeros((0, 0)), np.zeros((0, PANEL))
+    basis = invert_lower(np.tril(root[:rank, :rank])) @ late[order[:rank] - 1]
+    basis = invert_lower(np.linalg.cholesky(basis @ basis.T)) @ basis  # what rounding left
+    decay = basis[:, PANEL:] @ basis[:, :-PANEL].T
+    return norms * (late @ basis.T), decay, basis[:, PANEL - 1 :: -1].copy()
 
 
 @kernel

@@ -12,7 +12,7 @@ from ..models.arrays import Array, kernel
 from ..models.gaussians import condition
 from ..models.harmonics import Basis
 from ..models.noise import Noise
-from .banded import Cholesky, invert_lower, panel_bounds
+from .banded import Cholesky, invert_lower, panel_bounds, whole_panels
 from .curvature import Bands
 
 
@@ -136,9 +136,10 @@ class Marginal:
 
 
 def _factor(bands: Bands, noise: Noise) -> Cholesky:
-    bounds = panel_bounds(noise.samples, max(bands.width, noise.order))
+    band = max(bands.width, noise.order)
+    bounds = panel_bounds(noise.samples, band)
     panels = [np.zeros((end - top, end - left)) for left, top, end in bounds]
     for (left, top, _), panel in zip(bounds, panels, strict=True):
         bands.add_to(panel, top, left)
         noise.add_precision(panel, top, left)
-    return Cholesky.of(bounds, panels)
+    return Cholesky.of(bounds, panels, bands.tail(whole_panels(band)))

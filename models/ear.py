@@ -7,7 +7,7 @@ import numpy as np
 
 from .arrays import Array, kernel
 from .fields import Piece
-from .filters import Gammatone, LowPass, erb_hz
+from .filters import Gammatone, LowPass, erb_hz, erb_spaced_hz, threshold_db
 from .pieces import rectifier_of
 from .rectifier import Rectifier, compile_rectifier
 from .spec import Ear, Spec
@@ -58,19 +58,12 @@ def periphery(spec: Spec) -> Periphery:
     return _build(spec.ear, rectifier_of(spec), spec.sound.sample_rate_hz, gain_db)
 
 
-def threshold_db(frequency_hz: Array) -> Array:
-    """The threshold of hearing in quiet, by the formula of Terhardt, Stoll and Seewann (1982)."""
-    khz = frequency_hz / 1000
-    return 3.64 * khz**-0.8 - 6.5 * np.exp(-0.6 * (khz - 3.3) ** 2) + 0.001 * khz**4
-
-
 @lru_cache(maxsize=16)
 def _build(ear: Ear, rectify: Piece, rate_hz: int, gain_db: float) -> Periphery:
     ends = np.array([ear.min_hz, min(ear.max_hz, rate_hz / 2)])
     centre_hz = np.linspace(ends[0], ends[1], ear.channels)
     if ear.spacing == "erb":
-        first, last = 1 + 0.00437 * ends
-        centre_hz = (np.geomspace(first, last, ear.channels) - 1) / 0.00437
+        centre_hz = erb_spaced_hz(ends[0], ends[1], ear.channels)
     bandwidth_hz = 1.019 * ear.bandwidth_factor * erb_hz(centre_hz)
     gains_db = np.full(ear.channels, gain_db)
     if ear.gains == "threshold":

@@ -21,6 +21,17 @@ def erb_hz(frequency_hz: Array) -> Array:
     return 24.7 * (1 + 0.00437 * frequency_hz)
 
 
+def erb_spaced_hz(low_hz: float, high_hz: float, count: int) -> Array:
+    """Frequencies an equal number of bandwidths apart, both ends included."""
+    return (np.geomspace(1 + 0.00437 * low_hz, 1 + 0.00437 * high_hz, count) - 1) / 0.00437
+
+
+def threshold_db(frequency_hz: Array) -> Array:
+    """The threshold of hearing in quiet, by the formula of Terhardt, Stoll and Seewann (1982)."""
+    khz = frequency_hz / 1000
+    return 3.64 * khz**-0.8 - 6.5 * np.exp(-0.6 * (khz - 3.3) ** 2) + 0.001 * khz**4
+
+
 @dataclass(frozen=True)
 class Gammatone:
     """A bank of fourth-order gammatone filters (3.20), each with a given gain at its centre."""

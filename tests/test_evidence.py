@@ -15,7 +15,7 @@ from bayespitch.inference import (
     estimate_pitch,
     log_evidence,
 )
-from bayespitch.inference.banded import Cholesky, panel_bounds
+from bayespitch.inference.banded import PANEL, Cholesky, Tail, panel_bounds
 from bayespitch.models import hear, load_spec
 from bayespitch.models.hearing import prepare
 from bayespitch.stimuli import harmonic_complex, noise
@@ -28,13 +28,21 @@ def tone(duration_s=0.02, rate_hz=8000, noise_rms=0.7, f0_hz=310.0, seed=0):
     return sound + noise_rms * noise(duration_s, rate_hz, seed=seed)
 
 
-@given(st.integers(1, 700), st.integers(0, 400))
-def test_banded_cholesky_equals_the_dense_one(size, band):
-    rng = np.random.default_rng(size)
-    root = np.triu(np.tril(rng.standard_normal((size, size))), -band) / np.sqrt(band + 1)
-    matrix, x = root @ root.T + np.eye(size), rng.standard_normal(size)
-    bounds = panel_bounds(size, band)
-    factor = Cholesky.of(bounds, [np.tril(matrix)[top:end, left:end] for left, top, end in bounds])
+@given(st.integers(1, 900), st.integers(0, 400), st.integers(0, 9))
+def test_banded_cholesky_equals_the_dense_one(size, band, rank):
+    rng, bounds = np.random.default_rng(size), panel_bounds(size, band)
+    shapes = [(size, rank), (rank, rank), (rank, PANEL)]
+    tail = Tail(*(0.3 * rng.standard_normal(shape) for shape in shapes))
+    lower = np.zeros((size, size))
+    for left, top, end in bounds:
+        lower[top:end, left:end] = rng.standard_normal((end - top, end - left))
+        for i, j in enumerate(range(left - PANEL, -1, -PANEL)):
+            far = tail.rows[top:end] @ np.linalg.matrix_power(tail.decay, i) @ tail.entry
+            lower[top:end, j : j + PANEL] = far
+    matrix, x = np.tril(lower) + np.tril(lower, -1).T, rng.standard_normal(size)
+    matrix += (1 - np.linalg.eigvalsh(matrix)[0]) * np.eye(size)
+    panels = [np.tril(matrix)[top:end, left:end] for left, top, end in bounds]
+    factor = Cholesky.of(bounds, panels, tail)
     assert factor.log_det == pytest.approx(np.linalg.slogdet(matrix)[1])
     assert_allclose(factor.solve(x), np.linalg.solve(matrix, x), atol=1e-9)
 

@@ -27,7 +27,8 @@ from bayespitch.analysis.rivals.rival import RATE_HZ
 from bayespitch.analysis.rivals.terhardt import spectral_weights, virtual_pitches
 from bayespitch.analysis.rivals.tonal import Partials, bark, excess_db
 from bayespitch.models import load_spec
-from bayespitch.models.ear import periphery, threshold_db
+from bayespitch.models.ear import periphery
+from bayespitch.models.filters import threshold_db
 from bayespitch.stimuli import (
     REGIONS_HZ,
     add_masker,

@@ -111,7 +111,8 @@ class Competitor:
 
     name: str
     rival: Any
-    is_noisy = False
+    is_noisy = True
+    """Even one with no noise of its own may have to guess."""
 
     @property
     def family(self) -> str:
@@ -135,7 +136,9 @@ class _Scores:
     seed: int
 
     def strength(self, f0_hz: Array) -> Array:
-        return self.rival.score(self.sound, self.rate_hz, f0_hz, self.seed)
+        scores = self.rival.score(self.sound, self.rate_hz, f0_hz, self.seed)
+        # A rival that finds nothing scores every pitch alike, and must then guess.
+        return scores + 1e-30 * np.random.default_rng(self.seed).random(scores.shape)
 
     def peaks(self, low_hz: float, high_hz: float, count: int) -> list[tuple[float, float]]:
         high_hz = min(high_hz, 0.475 * self.rate_hz)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...models.arrays import Array, kernel
 from ...models.fields import Count, Section, number
-from ...models.filters import Gammatone, LowPass, erb_hz
+from ...models.filters import Gammatone, LowPass, erb_hz, erb_spaced_hz
 from .rival import RATE_HZ
 
 NERVE_RATE_HZ = RATE_HZ // 2
@@ -17,10 +17,8 @@ Level = Annotated[float, number(-20, 120)]
 
 @lru_cache(maxsize=16)
 def _gammatone(channels: int, bandwidth_factor: float) -> Gammatone:
-    first, last = erb_hz(np.array([40.0, 16000.0]))
-    widths_hz = np.geomspace(first, last, channels)
-    centre_hz = np.interp(widths_hz, [first, last], [40.0, 16000.0])
-    bandwidth_hz = 1.019 * bandwidth_factor * widths_hz
+    centre_hz = erb_spaced_hz(40, 16000, channels)
+    bandwidth_hz = 1.019 * bandwidth_factor * erb_hz(centre_hz)
     return Gammatone(tuple(centre_hz), tuple(bandwidth_hz), (1.0,) * channels, RATE_HZ)
 
 

@@ -7,6 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ...models.arrays import Array
 from ...models.fields import Section, number
+from ...models.filters import threshold_db
 from .nerve import Level
 from .rival import RATE_HZ
 
@@ -28,11 +29,6 @@ def bark(frequency_hz: Array) -> Array:
     return 13 * np.arctan(0.00076 * frequency_hz) + 3.5 * np.arctan((frequency_hz / 7500) ** 2)
 
 
-def _threshold_db(frequency_hz: Array) -> Array:
-    khz = frequency_hz / 1000
-    return 3.64 * khz**-0.8 - 6.5 * np.exp(-0.6 * (khz - 3.3) ** 2) + 0.001 * khz**4
-
-
 def excess_db(frequency_hz: Array, level_db: Array, noise: Array) -> Array:
     """Each partial's level over the others' excitation, a noise intensity, and the threshold.
 
@@ -44,7 +40,7 @@ def excess_db(frequency_hz: Array, level_db: Array, noise: Array) -> Array:
     slope = np.where(above < 0, 27, 24 + 230 / frequency_hz - 0.2 * level_db)
     excitation = 10 ** ((level_db - slope * np.abs(above)) / 20)
     np.fill_diagonal(excitation, 0)
-    masking = excitation.sum(axis=1) ** 2 + noise + 10 ** (_threshold_db(frequency_hz) / 10)
+    masking = excitation.sum(axis=1) ** 2 + noise + 10 ** (threshold_db(frequency_hz) / 10)
     return level_db - 10 * np.log10(masking)
 
 

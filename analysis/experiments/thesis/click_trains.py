@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from ....models.arrays import Array
 from ....stimuli import TABLE_5_1, Condition
 from ...plots import as_text
+from ...rivals import RIVALS
 from .. import drawing
 from ..design import Experiment, Finding
 from ..observers import Observer
@@ -28,14 +29,10 @@ CROSSINGS = {t: crossing(np.array([*at]), np.array([*at.values()])) for t, at in
 
 _COLOURS = {"broad": "C0", "noisy": "C2", "dark": "C3"}
 _MEAN_SNR_DB = -6 * sum(c.timbre == "noisy" for c in TABLE_5_1) / len(TABLE_5_1)
-_MODELS = (
-    *("coupled", "uncoupled", "terhardt", "wightman", "goldstein"),
-    *("sacf", "sacf-running", "sacf-weighted", "sacf-lowpass"),
-)
 
 
 def click_trains(quick: bool, **click: Any) -> Experiment:
-    """All 19 conditions of Table 5.1. `click` may give the click another `form` or `width_s`."""
+    """All 19 conditions of Table 5.1. `click` may give another `form`, `width_s` or `noise_order`."""
 
     def sound(condition: Condition, rng: np.random.Generator) -> Array:
         return condition.sound(seed=rng, **click)
@@ -47,7 +44,7 @@ def click_trains(quick: bool, **click: Any) -> Experiment:
         "noise. They are broad at 0 dB SNR, noisy at −6 dB, or dark: low-passed, at 0 dB. The choice is "
         'between 250 Hz and 500 Hz, which is "high". Stars are the listeners\' figures that the '
         "thesis's text gives.",
-        _MODELS,
+        ("coupled", "uncoupled", *RIVALS),
         [
             trial
             for condition in TABLE_5_1
@@ -188,7 +185,12 @@ def _findings(rows: pd.DataFrame, observer: Observer) -> list[Finding]:
     unlike = _unlike_listeners(rows, "Far from listeners.")
     if family.startswith("wightman"):
         clicks = near(rows[rows["sound"] == "clicks"], 500)
-        return [unlike, mostly("5.4 bias", "High for all the click trains.", "share high", clicks)]
+        return [
+            unlike,
+            mostly(
+                "5.4 bias", "High for the click trains, with few exceptions.", "share high", clicks
+            ),
+        ]
     if family.startswith(("terhardt", "sacf")):
         low = mostly("5.4 bias", "Low for every ratio above 1.", "share low", near(uneven, 250))
         return [unlike, low, *([_noise_raises(rows)] if family == "sacf" else []), steady]
@@ -197,7 +199,7 @@ def _findings(rows: pd.DataFrame, observer: Observer) -> list[Finding]:
 
 def _figure(results: pd.DataFrame) -> Figure:
     models = dict(list(results.groupby("model", sort=False)))
-    figure, axes = drawing.wrapped(len(models), 3, sharey=True)
+    figure, axes = drawing.wrapped(len(models), 4, sharey=True)
     for (model, rows), ax in zip(models.items(), axes, strict=True):
         for nudge, (timbre, colour) in enumerate(_COLOURS.items()):
             own = rows[rows["timbre"] == timbre]

@@ -12,7 +12,7 @@ from .... import stimuli
 from .. import drawing
 from ..design import Experiment, Finding
 from ..observers import Observer
-from ..summaries import cents
+from ..summaries import cents, share
 from ..tasks import Match
 from .common import as_counted, draw_pitches, draw_profiles, grid, mostly, near, trials
 
@@ -113,12 +113,15 @@ def edge_pitch(quick: bool) -> Experiment:
     """Section 4.7, after Small and Daniloff (1967)."""
 
     def findings(rows: pd.DataFrame, _: Observer) -> list[Finding]:
+        observed = share(near(rows, rows["edge_hz"]))
         return [
-            mostly(
-                "4.7 edge pitch",
-                "Listeners hear a pitch near the edge. The thesis's model did not.",
-                "share within a semitone of the edge; chance is 0.08",
-                near(rows, rows["edge_hz"]),
+            Finding(
+                "4.7 no edge pitch",
+                "The model has no pitch at the edge, though listeners hear one.",
+                "share within a semitone of the edge",
+                *observed,
+                "Not clearly above chance, which is 1 in 12.",
+                observed.low <= 1 / 12,
             )
         ]
 

@@ -1,5 +1,6 @@
 """The pitch of steady tones: sections 4.1, 4.2 and 4.6."""
 
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -11,7 +12,7 @@ from .... import stimuli
 from ...plots import hertz_axis
 from .. import drawing
 from ..design import Experiment, Finding
-from ..observers import Listener, Observer
+from ..observers import Observer
 from ..summaries import cents, mean, share, strengths
 from ..tasks import Choice, Match
 from .common import STEP_CENTS, always, draw_pitches, masked, mostly, near, trials
@@ -172,34 +173,39 @@ def alternating_phase(quick: bool) -> Experiment:
 
 def transposed_tones(quick: bool) -> Experiment:
     """Section 4.6, after Oxenham, Bernstein and Penagos (2004)."""
+    transposed = stimuli.transposed_tone()
     sounds = {
-        "transposed": stimuli.transposed_tone(),
-        "harmonic": stimuli.harmonic_complex(100, [3, 4, 5]),
+        "transposed, alone": lambda _: transposed,
+        "transposed": masked(transposed, 0, "pink"),
+        "harmonic": masked(stimuli.harmonic_complex(100, [3, 4, 5]), 0, "pink"),
     }
 
     def findings(rows: pd.DataFrame, observer: Observer) -> list[Finding]:
         low = {name: near(own, 100) for name, own in rows.groupby("sound")}
         at = "share within a semitone of 100 Hz"
         control = mostly("4.6 harmonic control", "A pitch of 100 Hz.", at, low["harmonic"])
-        if not isinstance(observer, Listener) and observer.family in ("sacf", "sacf-running"):
-            expected = "Autocorrelation finds 100 Hz, though listeners do not."
-            return [mostly("4.6 transposed tones", expected, at, low["transposed"]), control]
-        expected, away = "No pitch at 100 Hz.", "share over a semitone from 100 Hz"
+        if observer.family in ("sacf", "sacf-running"):
+            expected = "Autocorrelation finds 100 Hz (Figure 4.9), though listeners do not."
+            found = mostly(
+                "4.6 transposed tones", expected, f"{at}, alone", low["transposed, alone"]
+            )
+            return [replace(found, note=f"In noise: {low['transposed'].mean():.2f}."), control]
+        expected, away = "No pitch at 100 Hz.", "share over a semitone from 100 Hz, in noise"
         return [always("4.6 transposed tones", expected, away, ~low["transposed"]), control]
 
     return Experiment(
         "transposed-tones",
         "4.6 Transposed tones",
         "300, 400 and 500 Hz, as harmonics or as the envelopes of carriers at 4, 6.35 and 10.08 kHz, in "
-        "pink noise at 0 dB SNR, matched between 70 Hz and 5 kHz.",
+        "pink noise at 0 dB SNR or alone, matched between 70 Hz and 5 kHz.",
         ("uncoupled", "sacf"),
         [
             trial
             for name, sound in sounds.items()
             for trial in trials(
                 {"sound": name},
-                2 if quick else 10,
-                masked(sound, 0, "pink"),
+                1 if "alone" in name else 2 if quick else 10,
+                sound,
                 Match(70, 5000),
                 snr_db=0.0,
             )
