@@ -29,6 +29,8 @@ class Trial:
         Makes the sound, at `rate_hz`, from the trial's own random numbers.
     edits
         What the experiment sets in a Bayesian listener's spec.
+    full_scale_db_spl
+        The level of a sine of amplitude one, for specs that calibrate levels. By default their own.
     fixed_sound
         Whether every repeat is the same sound, so that only a noisy observer need hear it again.
     """
@@ -39,6 +41,7 @@ class Trial:
     rate_hz: float
     task: Task
     edits: Edits = field(default_factory=dict)
+    full_scale_db_spl: float | None = None
     fixed_sound: bool = False
 
     @property

@@ -60,6 +60,8 @@ class Listener:
     def spec_for(self, trial: "Trial") -> Spec:
         """The spec with what the trial sets, and with a range that holds the task's candidates."""
         spec = self.spec.edit(**trial.edits)
+        if spec.sound.full_scale_db_spl is not None and trial.full_scale_db_spl is not None:
+            spec = spec.edit(sound={"full_scale_db_spl": trial.full_scale_db_spl})
         low_hz, high_hz = trial.task.range_hz
         ends = {
             "min_hz": min(low_hz, spec.period.min_hz),

@@ -72,7 +72,14 @@ def read_trials(
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
     trials = [
-        Trial({"stimulus": name}, repeat, partial(_as_recorded, sound), rate_hz, task, {}, True)
+        Trial(
+            {"stimulus": name},
+            repeat,
+            partial(_as_recorded, sound),
+            rate_hz,
+            task,
+            fixed_sound=True,
+        )
         for name, (sound, rate_hz, task) in reader.stimuli.items()
         for repeat in range(repeats)
     ]

@@ -18,6 +18,9 @@ from ..tasks import Choice, Task
 STEP_CENTS = 25.0
 """The thesis's finest grid has 48 candidates an octave."""
 
+_FULL_SCALE_DB_SPL = 70 - 10 * np.log10(2)
+"""A spec that calibrates levels hears the stimuli, whose RMS is one, at 70 dB SPL."""
+
 
 def trials(
     condition: dict[str, Any],
@@ -31,7 +34,10 @@ def trials(
     """Repeats of one condition, heard at the sound's own rate and assuming this SNR, if given."""
     assumed = {} if snr_db is None else {"snr_db": snr_db}
     edits = {"sound": {"sample_rate_hz": rate_hz} | assumed, "impulse_response": impulse_response}
-    return [Trial(condition, repeat, sound, rate_hz, task, edits) for repeat in range(repeats)]
+    return [
+        Trial(condition, repeat, sound, rate_hz, task, edits, _FULL_SCALE_DB_SPL)
+        for repeat in range(repeats)
+    ]
 
 
 def masked(
