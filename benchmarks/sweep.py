@@ -21,6 +21,8 @@ CLICKS = [
     *[("sine", ms, 6) for ms in (0.3, 0.45)],
     *[("gaussian", ms, 6) for ms in (0.45, 0.5, 0.55)],
     *[("gaussian", 0.5, order) for order in (2, None)],
+    ("square", 0.4, 1),
+    ("gaussian", 0.55, 1),
 ]
 NERVES = [(0.25, 10), (0.1, 10), (0.7, 10), (2, 10), (0.25, 1), (0.25, 100)]
 SENSITIVE = {

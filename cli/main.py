@@ -1,5 +1,7 @@
 """The ``bayespitch`` command. Subcommands import the model only once they run."""
 
+import atexit
+import gc
 from typing import Annotated
 
 import typer
@@ -34,6 +36,10 @@ def main(
     ] = False,
 ) -> None:
     """Pitch as Bayesian inference of a sound's period from a noisy auditory nerve."""
+    # Importing the numerical libraries makes a million objects that last until exit. Searching them
+    # for garbage, again and again and once more at the end, would take most of a second.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 for command in (pitch, check, compare, model, simulate, fit_coupling, experiment):

@@ -27,12 +27,16 @@ LISTENERS = {
 """The shares of "high" responses for which the text of 5.3.2.1 and 5.4.1 gives a number."""
 CROSSINGS = {t: crossing(np.array([*at]), np.array([*at.values()])) for t, at in LISTENERS.items()}
 
+CLICK = {"form": "gaussian", "width_s": 0.0005, "noise_order": 2}
+"""The click's shape and the masker's slope, which the thesis leaves open, from ``benchmarks/sweep.py``."""
+
 _COLOURS = {"broad": "C0", "noisy": "C2", "dark": "C3"}
 _MEAN_SNR_DB = -6 * sum(c.timbre == "noisy" for c in TABLE_5_1) / len(TABLE_5_1)
 
 
 def click_trains(quick: bool, **click: Any) -> Experiment:
-    """All 19 conditions of Table 5.1. `click` may give another `form`, `width_s` or `noise_order`."""
+    """All 19 conditions of Table 5.1. `click` may replace the keys of `CLICK`."""
+    click = CLICK | click
 
     def sound(condition: Condition, rng: np.random.Generator) -> Array:
         return condition.sound(seed=rng, **click)
