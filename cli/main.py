@@ -1,5 +1,7 @@
 """The ``bayespitch`` command. Subcommands import the model only once they run."""
 
+import atexit
+import gc
 from typing import Annotated
 
 import typer
@@ -9,6 +11,7 @@ from .compare import compare
 from .experiment import experiment
 from .modelling import fit_coupling, model, simulate
 from .pitch import pitch
+from .stimulus import stimulus
 from .track import track
 
 app = typer.Typer(
@@ -34,7 +37,12 @@ def main(
     ] = False,
 ) -> None:
     """Pitch as Bayesian inference of a sound's period from a noisy auditory nerve."""
+    # Importing the numerical libraries makes a million objects that last until exit. Searching them
+    # for garbage, again and again and once more at the end, would take most of a second.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 for command in (pitch, track, check, compare, model, simulate, fit_coupling, experiment):
     app.command()(command)
+app.add_typer(stimulus)

@@ -60,6 +60,8 @@ class Listener:
     def spec_for(self, trial: "Trial") -> Spec:
         """The spec with what the trial sets, and with a range that holds the task's candidates."""
         spec = self.spec.edit(**trial.edits)
+        if spec.sound.full_scale_db_spl is not None and trial.full_scale_db_spl is not None:
+            spec = spec.edit(sound={"full_scale_db_spl": trial.full_scale_db_spl})
         low_hz, high_hz = trial.task.range_hz
         ends = {
             "min_hz": min(low_hz, spec.period.min_hz),
@@ -111,7 +113,8 @@ class Competitor:
 
     name: str
     rival: Any
-    is_noisy = False
+    is_noisy = True
+    """Even one with no noise of its own may have to guess."""
 
     @property
     def family(self) -> str:
@@ -135,7 +138,9 @@ class _Scores:
     seed: int
 
     def strength(self, f0_hz: Array) -> Array:
-        return self.rival.score(self.sound, self.rate_hz, f0_hz, self.seed)
+        scores = self.rival.score(self.sound, self.rate_hz, f0_hz, self.seed)
+        # A rival that finds nothing scores every pitch alike, and must then guess.
+        return scores + 1e-30 * np.random.default_rng(self.seed).random(scores.shape)
 
     def peaks(self, low_hz: float, high_hz: float, count: int) -> list[tuple[float, float]]:
         high_hz = min(high_hz, 0.475 * self.rate_hz)
