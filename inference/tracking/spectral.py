@@ -22,7 +22,7 @@ from .combs import BINS_PER_LOBE, GROUP, OFFSETS, between_harmonics, comb, lever
 BATCH = 128
 """Frames scored together: the inner loops run along them."""
 
-_BLOCK_CENTS = 200
+_BLOCK_CENTS = 300
 _FAINT = 0.01
 """A harmonic whose prior variance is below this share of its error's is left out."""
 
@@ -52,6 +52,10 @@ class SpectralEvidence:
         self._lobe = np.abs(fft.rfft(taper, 32 * self._size)) ** 2 / np.float32(effective)
         self._spacings = np.exp(chain.nodes) / frequency_hz[1]
         self._log_weights = log_sum_exp(mixture.log_weights, axis=2).astype(np.float32)
+        by_scale = self._log_weights.max(axis=0)
+        self._likelier = np.outer(
+            mixture.powers == mixture.powers.max(), by_scale > by_scale.max() - 1
+        )
         places = np.arange(chain.edges[0], np.log(rate_hz / 2) + chain.step, chain.step / OFFSETS)
         self._ends = np.exp(places) / frequency_hz[1]
         cells = np.arange(chain.nodes.size)
@@ -64,9 +68,9 @@ class SpectralEvidence:
         squares = np.pad(squares, ((0, 0), (0, -squares.shape[1] % GROUP)))
         shares, ranks = squares / squares.sum(axis=1, keepdims=True), 1 + np.arange(len(squares.T))
         heights = mixture.samples / 2 * np.multiply.outer(mixture.powers, shares)
-        heights = heights.reshape(-1, ranks.size).astype(np.float32)
+        heights = heights.astype(np.float32)
         faintest = mixture.colours.floor if mixture.colours else mixture.noise_powers.min()
-        counts = np.max((heights > _FAINT * faintest) * ranks, axis=1)
+        counts = np.max((heights > _FAINT * faintest) * ranks, axis=-1)
         rows = np.rint(OFFSETS * (cells[:, None] + np.log(ranks) / chain.step)).astype(int)
         rows = np.minimum(rows, self._ends.size - 1)
         return _Block(self._spacings[middle], rows, heights, -(-counts // GROUP))
@@ -78,44 +82,49 @@ class SpectralEvidence:
         spectra = np.ascontiguousarray(spectra.T) + frames.maskers.astype(np.float32)
         if self._backgrounds is None:
             return self._against_white(spectra).T
-        periodic, alone = self._against_fit(spectra, *self._backgrounds.fit(spectra))
+        # The first look need only find the leading period, so it takes the likelier components.
+        periodic, alone = self._against_fit(
+            spectra, self._likelier, *self._backgrounds.fit(spectra)
+        )
         gaps = between_harmonics(spectra, self._spacings[periodic.argmax(axis=0)], self._lobe)
-        again, also_alone = self._against_fit(spectra, *self._backgrounds.fit(*gaps))
+        everything = np.ones_like(self._likelier)
+        again, also_alone = self._against_fit(spectra, everything, *self._backgrounds.fit(*gaps))
         return (np.maximum(periodic, again) - np.maximum(alone, also_alone)).T
 
     def _whittle(self, spectra: Array, noise: Array) -> Array:
         return -self._weights @ (np.log(noise) + spectra / noise)
 
     def _against_white(self, spectra: Array) -> Array:
-        powers, parts = self._mixture.noise_powers, []
-        for snr, power in enumerate(powers):
-            noise = np.full_like(spectra, power)
-            alone = np.where(np.arange(powers.size) == snr, 0, -1e9)[:, None]
-            parts.append(self._periodic(spectra, noise, alone + self._whittle(spectra, noise)))
+        parts = []
+        for snr, power in enumerate(self._mixture.noise_powers):
+            noise, wanted = np.full_like(spectra, power), np.zeros_like(self._likelier)
+            wanted[snr] = True
+            parts.append(
+                self._periodic(spectra, wanted, noise, self._whittle(spectra, noise)[None])
+            )
         nothing = self._whittle(spectra, np.full_like(spectra, POWER))
         return log_sum_exp(np.array(parts), axis=0) - nothing
 
     def _against_fit(
-        self, spectra: Array, noise: Array, log_power: Array, log_prior: Array
+        self, spectra: Array, wanted: Array, noise: Array, log_power: Array, log_prior: Array
     ) -> tuple[Array, Array]:
         """The evidence of each period, and that of no pitch."""
         assert self._mixture.colours is not None
         centres = np.log([*self._mixture.noise_powers, POWER]).astype(np.float32)[:, None]
         # A background that the floor hides has whatever power the prior prefers.
-        distances = (np.maximum(log_power, centres.min()) - centres) / np.float32(
-            self._mixture.colours.level_sd
-        )
-        alone = self._whittle(spectra, noise) + log_prior - 0.5 * distances**2
-        return self._periodic(spectra, noise, alone[:-1]), alone[-1]
+        offsets = np.maximum(log_power, centres.min()) - centres
+        log_prior = log_prior - 0.5 * (offsets / float(self._mixture.colours.level_sd)) ** 2
+        alone = self._whittle(spectra, noise) + log_prior
+        return self._periodic(spectra, wanted, noise, alone[:-1]), alone[-1]
 
-    def _periodic(self, spectra: Array, noise: Array, alone: Array) -> Array:
-        """(cell, frame): the evidence, given that of the background alone as (snr, frame)."""
-        bases = (alone[:, None] + self._log_weights[..., None]).reshape(-1, spectra.shape[1])
-        bases, precision = bases.astype(np.float32), 1 / noise
+    def _periodic(self, spectra: Array, wanted: Array, noise: Array, alone: Array) -> Array:
+        """(cell, frame): the evidence of the `wanted` (snr, scale), given the background's by SNR."""
+        bases, precision = (alone[:, None] + self._log_weights[..., None])[wanted], 1 / noise
         seen, blocks = teeth(spectra * precision, self._ends), []
-        for spacing, rows, heights, groups in self._blocks:
-            shrinkage, inflation = leverage(precision, spacing, heights, groups)
+        for block in self._blocks:
+            heights, groups = block.heights[wanted], block.groups[wanted]
+            shrinkage, inflation = leverage(precision, block.spacing, heights, groups)
             starts = bases - np.log(inflation).sum(axis=0, dtype=np.float32)
-            top, factor = comb(seen, rows, shrinkage, groups, starts)
+            top, factor = comb(seen, block.rows, shrinkage, groups, starts)
             blocks.append(top + np.log(factor))
         return np.vstack(blocks)

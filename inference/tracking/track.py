@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -29,6 +30,10 @@ _STATES = 3_500_000
 
 _CONTEXT_S = 2.0
 _COLUMNS = 4000
+
+# A batch of short files would otherwise spend much of its time making these.
+_chain = lru_cache(maxsize=4)(Chain)
+_spectral = lru_cache(maxsize=4)(SpectralEvidence)
 
 
 def tracking_spec(spec: Spec | str | Path, fmin_hz: float | None, fmax_hz: float | None) -> Spec:
@@ -85,7 +90,7 @@ def track_pitch(
             f"the sound of {1000 * duration_s:.3g} ms is too short: two periods of the highest "
             f"pitch searched take {1000 * needed_s:.3g} ms"
         )
-    chain = Chain(spec)
+    chain = _chain(spec)
     count = math.ceil(round(duration_s * spec.sound.sample_rate_hz) / chain.hop)
     pooling, parts, images = math.ceil(count / _COLUMNS), [], []
     for posterior in _posteriors(chain, stream, count, pooling, evidence, seed, progress):
@@ -119,7 +124,7 @@ def _posteriors(
         for first in range(0, count, core):
             yield np.zeros((min(core, count - first), chain.nodes.size), np.float32)
         return
-    spectral = SpectralEvidence(chain) if evidence == "spectral" else None
+    spectral = _spectral(chain) if evidence == "spectral" else None
     size, done = BATCH if spectral else 1, 0
 
     def score(job: tuple[int, Frames]) -> Array:
