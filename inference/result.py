@@ -16,6 +16,8 @@ from .saving import RESULT_FORMAT, file_attributes, replacing
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_SIDES = np.array([-1, 1])
+
 
 @dataclass(frozen=True)
 class Mode:
@@ -95,12 +97,22 @@ class PitchResult:
             raise ValueError(f"level must lie between 0 and 1, not {level}")
         return self.cells.credible_set_hz(level) if self.cells.low.size else []
 
+    def probability_within(self, cents: float = 50.0) -> float:
+        """The probability that the sound is periodic, with its f0 this near the leading mode's."""
+        if not cents > 0:
+            raise ValueError(f"cents must be positive, not {cents}")
+        if not self.modes or self.outside_hz is not None:
+            return 0.0
+        near = self.cells.within(*np.log(self.modes[0].f0_hz) + np.log(2) * cents / 1200 * _SIDES)
+        return self.p_periodic * min(float(np.exp(near.total - self.cells.total)), 1.0)
+
     def summary(self) -> dict[str, Any]:
         """Everything but the arrays and the spec, as plain values for JSON."""
         return self.source | {
             "f0_hz": self.f0_hz,
             "interval_hz": self.interval_hz,
             "p_periodic": self.p_periodic,
+            "p_within_50_cents": self.probability_within(50),
             "log_bayes_factor": self.log_bayes_factor,
             "outside_hz": self.outside_hz,
             "modes": [asdict(mode) | {"probability": mode.probability} for mode in self.modes],

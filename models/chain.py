@@ -60,8 +60,8 @@ class Chain:
     def moves(self) -> tuple[Array, Array, Array]:
         """Ratios r, heights h and a balance b, with P(j | i) = bᵢ·Σ h·r^|i − j|·bⱼ / massᵢ.
 
-        A step is a glide or a leap, each with a Laplace distribution. The balance, by Sinkhorn's iteration, makes
-        the chain reversible with `masses` as its stationary distribution.
+        A step is a glide or a leap, each with a Laplace distribution. The balance, by Sinkhorn's
+        iteration, makes the chain reversible with `masses` as its stationary distribution.
         """
         track = self.spec.track
         leap = -np.expm1(-track.leaps_per_s * self.hop_s)

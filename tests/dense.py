@@ -12,12 +12,14 @@ from scipy import linalg, optimize, signal, special
 P = 20.0
 
 
-def train(spec, f0, width, times, kernel=None):
+def train(spec, f0, width, times, kernel=None, tilt=0.0, odd=0.0):
     """The smoothed pulse train d(t)."""
     nyquist = spec.sound.sample_rate_hz / 2
 
     def gain(nu, lowest):
         taper = np.cos(np.pi / 2 * np.clip(nu / nyquist - 0.95, 0, 0.05) / 0.05) ** 2
+        taper *= np.maximum(nu / f0, 1) ** (tilt / 20 / np.log10(2))
+        taper *= 10 ** (odd * (1 - np.cos(np.pi * nu / f0)) / 40)
         return taper * (
             kernel(nu, width) if kernel else np.exp((lowest**2 - nu**2) / (2 * width**2))
         )
@@ -33,20 +35,31 @@ def train(spec, f0, width, times, kernel=None):
 
 
 def periodic_covariances(spec, samples, f0, envelope=None, kernel=None):
-    """Yield the covariance of the periodic part, of unit power, by coupling, decay and onset."""
+    """Yield the covariance of the periodic part, of unit power, by timbre, decay and onset."""
     fs, prior = spec.sound.sample_rate_hz, spec.impulse_response
     decays = (
         np.divide(prior.decay_ms, 1000) if prior.decay_ms else np.divide(prior.decay_periods, f0)
     )
-    for a, p, tau, j in itertools.product(
-        prior.centroid_scale, prior.centroid_exponent, decays, range(prior.onsets)
+    for a, p, tilt, odd, tau, j in itertools.product(
+        prior.centroid_scale,
+        prior.centroid_exponent,
+        prior.tilt_db_per_octave,
+        prior.odd_db,
+        decays,
+        range(prior.onsets),
     ):
         taps = int((30 if envelope else 8) * tau * fs) + 1
         t = np.arange(taps) / fs
         psi = envelope(t, tau) if envelope else np.exp(-(t**2) / (2 * tau**2))
         width = a * np.sqrt(np.pi * f0 / 2) * (f0 / 250) ** (p - 0.5)
         d = train(
-            spec, f0, width, np.arange(1 - taps, samples) / fs - j / prior.onsets / f0, kernel
+            spec,
+            f0,
+            width,
+            np.arange(1 - taps, samples) / fs - j / prior.onsets / f0,
+            kernel,
+            tilt,
+            odd,
         )
         factor = linalg.toeplitz(d[taps - 1 :], d[taps - 1 :: -1]) * np.sqrt(psi)
         covariance = factor @ factor.T
@@ -68,6 +81,8 @@ def weights(spec):
         spec.sound.snr_weights or [1] * len(spec.sound.snr_db),
         prior.centroid_weights or [1] * len(prior.centroid_scale),
         [1] * len(prior.centroid_exponent),
+        [1] * len(prior.tilt_db_per_octave),
+        prior.odd_weights or [1] * len(prior.odd_db),
         prior.decay_weights or [1] * len(prior.decay_ms or prior.decay_periods),
         prior.onset_weights or [1] * prior.onsets,
     ]

@@ -80,7 +80,8 @@ def test_a_window_longer_than_the_band_equals_the_closed_form(small):
 
 def test_a_fitted_colour_gives_the_closed_form_for_that_colour(earless):
     spec = earless.edit(
-        sound={"sample_rate_hz": 8000, "snr_db": 4.0}, impulse_response={"centroid_scale": 56.8}
+        sound={"sample_rate_hz": 8000, "snr_db": 4.0},
+        impulse_response={"centroid_scale": 56.8, "odd_db": 0.0},
     )
     response = hear(tone(), 8000, spec)
     laplace = Laplace(response, spec)
@@ -94,6 +95,20 @@ def test_a_fitted_colour_gives_the_closed_form_for_that_colour(earless):
     assert (laplace.components(310.0)[0] - anchor.base).item() == pytest.approx(
         both - alone, abs=1e-3
     )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_background_that_must_be_white_has_the_integral_over_its_level(earless, seed):
+    spec = earless.edit(background={"p_white": 1.0, "floor_db": -20.0})
+    response = hear(noise(seed=seed), 32000, spec)
+    laplace = Laplace(response, spec)
+    family, levels = laplace.mixture.colours, np.log(dense.P) + np.linspace(-0.3, 0.3, 601)
+    sds = np.sqrt(np.exp(levels) + family.floor)[:, None]
+    joint = stats.norm.logpdf(response.values, 0, sds).sum(axis=1)
+    joint += stats.norm.logpdf(levels, np.log(dense.P), family.level_sd)
+    assert laplace.no_pitch == pytest.approx(special.logsumexp(joint, b=0.001), abs=1.5)
+    never = Laplace(response, spec.edit(background={"p_white": 0.0}))
+    assert never.no_pitch < laplace.no_pitch - 5
 
 
 @pytest.mark.parametrize("ear", [*EXACT_EARS, {}], ids=str)

@@ -49,7 +49,7 @@ def test_recorded_notes(earless):
     for row in rows:
         found = estimate_pitch(*soundfile.read(NOTES / row["file"], 2560, 3200), earless).f0_hz
         right.append(found is not None and cents(found, float(row["f0_hz"])) < 50)
-    assert np.mean(right) >= 0.85
+    assert np.mean(right) >= 0.9
 
 
 @given(st.floats(80, 2000), st.sampled_from([11025, 22050, 44100, 96000]), st.integers(0, 99))
@@ -95,6 +95,21 @@ def test_a_pitch_outside_the_range_is_reported_as_that(earless, sound, limits, o
     result = estimate_pitch(sound, 32000, earless, **limits)
     assert result.f0_hz is None and cents(result.outside_hz, outside_hz) < 10
     assert "outside the range" in result.notes[-1]
+
+
+def test_a_doubled_octave_does_not_raise_the_pitch(earless):
+    ranks = np.arange(1, 41)
+    amplitudes = np.where(ranks % 2, 0.3 / ranks**1.5, 1 / ranks**0.5)
+    sound = harmonic_complex(110, ranks, amplitudes=amplitudes, phase="random")
+    assert cents(estimate_pitch(sound, 32000, earless).f0_hz, 110) < 5
+    plain = earless.edit(impulse_response={"odd_db": 0.0})
+    assert cents(estimate_pitch(sound, 32000, plain).f0_hz, 220) < 5
+
+
+def test_a_low_note_is_found_in_heavy_noise(earless):
+    result = estimate_pitch(note(55, ranks=4) + 10**0.5 * noise(), 32000, earless)
+    assert cents(result.f0_hz, 55) < 50 and result.probability_within(50) > 0.9
+    assert result.probability_within(0.5) < 0.2
 
 
 def test_a_pitch_on_the_ranges_edge_is_inside(earless):

@@ -72,6 +72,19 @@ def test_prior_predictive_draws_sounds_and_responses_at_a_fixed_period(preset):
     assert residual.std() == pytest.approx(0.125, rel=0.03)
 
 
+def test_drawn_backgrounds_are_white_as_often_as_the_spec_says(earless):
+    spec = earless.edit(
+        sound={"sample_rate_hz": 8000}, background={"p_white": 0.3, "floor_db": -40.0}
+    )
+    draws = simulate(spec, 0.02, 150, f0_hz=400.0)
+    background, white = (draws["response"] - draws["periodic"]).values, draws["background_is_white"]
+    correlation = np.abs(
+        np.sum(background[:, 1:] * background[:, :-1], 1) / np.sum(background**2, 1)
+    )
+    assert white.mean() == pytest.approx(0.3, abs=0.12)
+    assert correlation[white == 1].max() < 0.3 < np.median(correlation[white == 0])
+
+
 def assert_covariance(draws, expected):
     """Whitened by the expected covariance, the draws' own is the identity but for sampling error."""
     white = linalg.solve_triangular(np.linalg.cholesky(expected), draws.T, lower=True)
