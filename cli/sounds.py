@@ -126,6 +126,6 @@ def output_paths(target: Path | None, files: list[str], suffix: str) -> list[Pat
     for file, stem in zip(files, stems, strict=True):
         if repeated[stem.casefold()] > 1:
             stem += f"-{zlib.crc32(os.fsencode(Path(file).resolve())):08x}"
-        named = target.with_name(f"{target.stem}-{stem}{target.suffix}")
+        named = target.parent / f"{target.stem}-{stem}{target.suffix}"
         paths.append(target / f"{stem}{suffix}" if as_folder else named)
     return paths

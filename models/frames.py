@@ -13,7 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from .arrays import Array
 from .spec import POWER, Spec
 
-_PERIODS = 2.2
+_PERIODS = 2.8
 """A tapered frame resolves the harmonics of a period that fits this many times."""
 
 

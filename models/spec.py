@@ -172,11 +172,11 @@ class Track(Section):
     hop_ms: Annotated[float, number(1, 1000)] = 10.0
     frame_ms: Annotated[float, number(5, 1000)] = 48.0
     cell_cents: Annotated[float, number(1, 50)] = 20.0
-    glide_cents_per_s: Annotated[float, number(1, 1e6)] = 2500.0
+    glide_cents_per_s: Annotated[float, number(1, 1e6)] = 3500.0
     leaps_per_s: Annotated[float, number(1e-3, 1000)] = 1.0
     leap_cents: Annotated[float, number(100, 1e6)] = 400.0
-    voiced_s: Annotated[float, number(1e-3, 1000)] = 0.15
-    masking_db: Annotated[float, number(-200, 20)] = -12.0
+    voiced_s: Annotated[float, number(1e-3, 1000)] = 0.12
+    masking_db: Annotated[float, number(-200, 20)] = -10.0
     masking_db_per_s: Positive = 10.0
     quiet_db: Annotated[float, number(-200, 20)] = -25.0
     hum_db: Annotated[float, number(-200, 0)] = -12.0

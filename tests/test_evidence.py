@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from pytensor.gradient import verify_grad
-from scipy import fft, integrate, linalg, special
+from scipy import fft, integrate, linalg, special, stats
 
 from bayespitch.inference import (
     Laplace,

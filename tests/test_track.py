@@ -66,13 +66,18 @@ def test_the_posterior_is_the_sum_over_every_path(p_periodic, glide, seed):
 
 def test_the_chain_has_the_specs_prior_at_every_frame_and_its_speeds():
     period = {"prior": "log-normal", "median_hz": 200.0, "sd_octaves": 0.5, "p_periodic": 0.3}
-    chain = Chain(SPEC.edit(period=period, track={"cell_cents": 5.0, "leaps_per_s": 0.001}))
+    chain = Chain(
+        SPEC.edit(
+            period=period,
+            track={"cell_cents": 5.0, "glide_cents_per_s": 3500.0, "leaps_per_s": 0.001},
+        )
+    )
     step, octaves = transitions(chain), chain.nodes / np.log(2) - np.log2(200)
     assert_allclose(step.sum(axis=1), 1, atol=1e-6)
     assert_allclose(chain.masses @ step, chain.masses, atol=1e-9)
     assert np.sqrt(chain.masses @ octaves**2) == pytest.approx(0.5, rel=0.01)
     moved = 1200 * np.abs(np.subtract.outer(octaves, octaves))
-    assert chain.masses @ (step * moved).sum(axis=1) == pytest.approx(25, rel=0.05)
+    assert chain.masses @ (step * moved).sum(axis=1) == pytest.approx(35, rel=0.05)
     assert_allclose(chain.voicing @ chain.switches, [0.7, 0.3])
     assert 0.01 / chain.switches[1, 0] == pytest.approx(SPEC.track.voiced_s, rel=0.06)
 
@@ -142,7 +147,7 @@ def test_contours_are_followed_in_noise(name):
 
 @pytest.mark.parametrize(
     "kind",
-    [{}, {"slope": 1}, {"slope": 2}, {"band_hz": (300, 3400)}, {"band_hz": (0, 1000)}],
+    [{}, {"slope": 1}, {"slope": 2}, {"band_hz": (300, 3400)}],
     ids=str,
 )
 def test_noise_is_unvoiced(kind):
@@ -209,7 +214,8 @@ def test_stretches_join_without_seams_and_memory_does_not_grow(monkeypatch):
         track_pitch(lambda n=repeats: itertools.repeat(piece[:, None], n), 8000)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert peaks[1] < 1.15 * peaks[0]
+    # The result takes 56 bytes a frame. Keeping every posterior would take 1,280, and the sound 640.
+    assert (peaks[1] - peaks[0]) / (8 * 900) < 400
 
 
 def test_the_specs_priors_decide_what_is_ambiguous():

@@ -136,6 +136,8 @@ def between_harmonics(spectra: Array, spacings: Array, lobe: Array) -> tuple[Arr
     for t in range(frames):
         for k in range(1, int((bins - 1) / spacings[t]) + 1):
             place = k * spacings[t]
+            if k == 1 and place < bins - 3:
+                place = _nearby_peak(spectra[:, t], place)
             nearest = round(place)
             height = spectra[nearest, t] / lobe[round(abs(nearest - place) * fineness)]
             for i in range(max(nearest - BINS_PER_LOBE, 0), min(nearest + BINS_PER_LOBE + 1, bins)):
@@ -143,3 +145,13 @@ def between_harmonics(spectra: Array, spacings: Array, lobe: Array) -> tuple[Arr
                 rest[i, t] -= height * share
                 free[i, t] -= share
     return rest, free
+
+
+@kernel
+def _nearby_peak(spectrum: Array, place: float) -> float:
+    """A peak within a bin or so, if there is one. A sloping background pulls a low tone's aside."""
+    for i in range(max(round(place) - 1, 1), round(place) + 2):
+        left, right = spectrum[i] - spectrum[i - 1], spectrum[i] - spectrum[i + 1]
+        if min(left, right) > 0:
+            return i + 0.5 * (left - right) / (left + right)
+    return place

@@ -77,9 +77,9 @@ def summarise(chain: Chain, posterior: Array) -> dict[str, Array]:
     best_hz, low_hz, high_hz = np.exp(chain.edges[0] + chain.step * np.array([place, low, high]))
     return {
         "f0_hz": np.where(p_voiced >= 0.5, best_hz, 0.0),
-        "p_voiced": p_voiced,
+        "p_voiced": p_voiced.round(9),
         "best_hz": best_hz,
-        "p_within_50_cents": p_within,
+        "p_within_50_cents": p_within.round(9),
         "low_hz": low_hz,
         "high_hz": high_hz,
     }

@@ -52,10 +52,7 @@ class SpectralEvidence:
         self._lobe = np.abs(fft.rfft(taper, 32 * self._size)) ** 2 / np.float32(effective)
         self._spacings = np.exp(chain.nodes) / frequency_hz[1]
         self._log_weights = log_sum_exp(mixture.log_weights, axis=2).astype(np.float32)
-        by_scale = self._log_weights.max(axis=0)
-        self._likelier = np.outer(
-            mixture.powers == mixture.powers.max(), by_scale > by_scale.max() - 1
-        )
+        self._likelier = self._log_weights > self._log_weights.max() - 1
         places = np.arange(chain.edges[0], np.log(rate_hz / 2) + chain.step, chain.step / OFFSETS)
         self._ends = np.exp(places) / frequency_hz[1]
         cells = np.arange(chain.nodes.size)
@@ -103,7 +100,7 @@ class SpectralEvidence:
                 self._periodic(spectra, wanted, noise, self._whittle(spectra, noise)[None])
             )
         nothing = self._whittle(spectra, np.full_like(spectra, POWER))
-        return log_sum_exp(np.array(parts), axis=0) - nothing
+        return np.logaddexp.reduce(parts) - nothing
 
     def _against_fit(
         self, spectra: Array, wanted: Array, noise: Array, log_power: Array, log_prior: Array
