@@ -3,6 +3,7 @@ from .experiments.catalogue import built_in as built_in
 from .experiments.design import Experiment as Experiment
 from .experiments.design import Finding as Finding
 from .experiments.design import Trial as Trial
+from .experiments.limens import difference_limen as difference_limen
 from .experiments.runner import run_experiment as run_experiment
 from .experiments.table import read_trials as read_trials
 from .experiments.tasks import Choice as Choice

@@ -17,7 +17,7 @@ _FOR_BLANKS = "A table's {}, where its rows give none."
 @terminal.refusals()
 def experiment(
     name: Annotated[
-        str, Argument(metavar="NAME|TRIALS.csv", help="thesis, one of its experiments, or a table.")
+        str, Argument(metavar="NAME|TRIALS.csv", help="thesis, five, limens, or a table.")
     ],
     out: Annotated[Path, Option(metavar="DIR", help="A new folder, or one to resume.")],
     model: Annotated[
@@ -28,6 +28,9 @@ def experiment(
     ] = None,
     quick: Annotated[bool, Option("--quick", help="Run fewer trials.")] = False,
     json: sounds.Json = False,
+    human: Annotated[
+        Path | None, Option(metavar="DIR", help="The listeners' tables, for five and limens.")
+    ] = None,
     seed: Annotated[int, Option(metavar="N", min=0, help="Seed of the sounds and the nerve.")] = 0,
     jobs: Annotated[
         int | None, Option(metavar="N", min=1, help="Processes. [default: one for each core]")
@@ -62,7 +65,7 @@ def experiment(
 ) -> None:
     """Run experiments on models, and write a report, the figures and every trial.
 
-    The thesis's experiments are pure-tones, duration, missing-fundamental, alternating-phase,
+    The thesis's experiments also run alone: pure-tones, duration, missing-fundamental, alternating-phase,
     rippled-noise, pitch-shift, modulated-noise, transposed-tones, edge-pitch, mistuned-harmonics,
     click-trains, modulated-tone, lowest-rank and spectral-regions.
     """
@@ -71,6 +74,8 @@ def experiment(
     if Path(name).is_file() or Path(name).suffix:
         from ..analysis.experiments.table import read_trials
 
+        if human is not None:
+            raise ValueError("--human is not for a table of trials, which has its own responses")
         options = options and options.replace(",", ";")
         defaults = {
             "task": task,
@@ -80,7 +85,7 @@ def experiment(
         repeats = repeats or (3 if quick else 10)
         todo = [read_trials(name, defaults, repeats=repeats, x=x, by=by, lapse=lapse)]
     else:
-        todo = catalogue.built_in(name, quick)
+        todo = catalogue.built_in(name, quick, human)
         given = {"task": task, "options": options, "reference": reference, "repeats": repeats}
         for option, value in (given | {"x": x, "by": by, "lapse": lapse}).items():
             if value is not None:

@@ -1,18 +1,28 @@
 """The built-in experiments, by name."""
 
+from pathlib import Path
+
 from ...models.fields import hint
 from . import thesis
 from .design import Experiment
+from .five.experiment import five
+from .limens import pure_tone_limens
 
 TITLES = {"thesis": "Chapters 4 and 5 of Hehrmann (2011), run again"}
 """The names that stand for several experiments."""
 
+_BESIDE_LISTENERS = {"five": five, "limens": pure_tone_limens}
 
-def built_in(name: str, quick: bool = False) -> list[Experiment]:
-    """``"thesis"`` for all of its experiments, or one of their names. `quick` takes fewer trials."""
-    if name == "thesis":
-        return [make(quick) for make in thesis.EXPERIMENTS.values()]
-    if name in thesis.EXPERIMENTS:
-        return [thesis.EXPERIMENTS[name](quick)]
-    names = [*TITLES, *thesis.EXPERIMENTS]
-    raise ValueError(f"'{name}' is neither a table nor an experiment{hint(name, names)}")
+
+def built_in(name: str, quick: bool = False, human: str | Path | None = None) -> list[Experiment]:
+    """``"thesis"`` for all of its experiments, one of their names, ``"five"`` or ``"limens"``.
+
+    `quick` takes fewer trials. `human` is a folder of listeners' tables, for the last two.
+    """
+    if name in _BESIDE_LISTENERS:
+        return [_BESIDE_LISTENERS[name](quick, human)]
+    if name not in (names := [*TITLES, *thesis.EXPERIMENTS, *_BESIDE_LISTENERS]):
+        raise ValueError(f"'{name}' is neither a table nor an experiment{hint(name, names)}")
+    if human is not None:
+        raise ValueError(f"listeners' tables are for 'five' and 'limens', not for '{name}'")
+    return [make(quick) for own, make in thesis.EXPERIMENTS.items() if name in (own, "thesis")]

@@ -1,0 +1,100 @@
+"""A model's curves in the five experiments, and their correlations with the listeners'.
+
+Arrays lead with an axis of resamples, whose first entry is the trials as they are.
+"""
+
+from collections.abc import Callable
+from itertools import product
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from ....models.arrays import Array
+from ..discrimination import Pairs, resampling
+from . import listeners as points
+
+_Measure = Callable[[pd.DataFrame], Array]
+
+RESAMPLES = 300
+CLASS_PERCENT = 100 * np.log(2) / 192
+"""The networks answer with the lower edge of a class this wide, and so, when scored, does a model."""
+
+
+def model_curves(rows: pd.DataFrame) -> dict[str, Array]:
+    """Each experiment's values, as (resample, curve, point)."""
+    rng, of = np.random.default_rng(0), dict(list(rows.groupby("part")))
+
+    def limens(own: pd.DataFrame) -> Array:
+        pairs = Pairs(own["true_hz"], own["f0_hz"], own["nominal_hz"])
+        return np.log(
+            pairs.fitted_limens(resampling(own["nominal_hz"], RESAMPLES, rng), CLASS_PERCENT)
+        )
+
+    def matches(own: pd.DataFrame) -> Array:
+        # A pitch falls anywhere within its class, so its lower edge is spread evenly below it.
+        above = 100 * np.log(
+            points.RATIO_EDGES / (own["f0_hz"] / own["true_hz"]).to_numpy()[:, None]
+        )
+        chances = np.diff(np.clip(1 + above / CLASS_PERCENT, 0, 1))
+        counts = resampling(np.zeros(len(own)), RESAMPLES, rng) @ chances
+        return counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-300)
+
+    def shift(own: pd.DataFrame) -> Array:
+        shifts = 100 * (own["f0_hz"] / own["true_hz"] - 1).to_numpy() - CLASS_PERCENT / 2
+        return np.median([shifts, *rng.choice(shifts, (RESAMPLES, shifts.size))], axis=1)
+
+    def along(own: pd.DataFrame, x: str, at: ArrayLike, measure: _Measure) -> Array:
+        found = {key: measure(group) for key, group in own.groupby(x)}
+        blend = [np.interp(np.asarray(at), [*found], unit) for unit in np.eye(len(found))]
+        return np.transpose([*found.values()]) @ np.array(blend)
+
+    def where(part: str, **values: object) -> pd.DataFrame:
+        return of[part][(of[part][list(values)] == list(values.values())).all(axis=1)]
+
+    def mistuned(hz: float, rank: int) -> pd.DataFrame:
+        own = where("mistuned", nominal_hz=hz)
+        return own[(own["rank"] == rank) | (own["percent"] == 0)]
+
+    curves = {
+        "lowest harmonic": np.exp(
+            [
+                along(where("lowest harmonic", phase=p), "rank", points.RANKS, limens)
+                for p in points.PHASES
+            ]
+        ),
+        "alternating phase": [
+            matches(where("alternating phase", region=region, nominal_hz=hz))
+            for region, hz in product(points.REGIONS, points.ALTERNATING_HZ)
+        ],
+        "shifted": [
+            along(where("shifted", rank=c), "percent", points.SHIFTS, shift) for c in points.CENTRES
+        ],
+        "mistuned": [
+            along(mistuned(hz, rank), "percent", points.MISTUNINGS, shift)
+            for hz, rank in product(points.MISTUNED_HZ, points.MISTUNED_RANKS)
+        ],
+        "transposed": np.exp(
+            [
+                along(where("transposed", carrier_hz=hz), "nominal_hz", points.TONES_HZ, limens)
+                for hz in points.CARRIERS_HZ
+            ]
+        ),
+    }
+    return {name: np.swapaxes(np.array(values), 0, 1) for name, values in curves.items()}
+
+
+def correlation(model: Array, human: Array) -> Array:
+    """Pearson's, along the last axis. A model that does not vary scores zero."""
+    x, y = (values - values.mean(axis=-1, keepdims=True) for values in (model, human))
+    scale = np.linalg.norm(x, axis=-1) * np.linalg.norm(y, axis=-1)
+    return np.sum(x * y, axis=-1) / np.where(np.ptp(model, axis=-1) > 1e-12, scale, np.inf)
+
+
+def score(part: str, model: Array, human: Array) -> Array:
+    """One experiment's likeness to listeners, for each resample."""
+    if part == "alternating phase":
+        return correlation(model, human).mean(axis=-1)
+    if part in ("lowest harmonic", "transposed"):
+        model, human = np.log(np.minimum(model, 100)), np.log(human)
+    return correlation(model.reshape(len(model), -1), human.ravel())
