@@ -27,7 +27,6 @@ from .screen import Grid, envelope_rate
 from .threads import Progress, spread
 
 _ROUNDS = 3
-_FAINT_LEAD = 10.0
 _MOSTLY = 0.2
 """With this share of the power above phase locking, the envelope is needed to find the period."""
 
@@ -40,6 +39,10 @@ def search_grid(spec: Spec, samples: int) -> Grid:
     rate_hz = spec.sound.sample_rate_hz
     low_hz = max(min(20.0, spec.period.min_hz), rate_hz / MAX_PERIOD_SAMPLES)
     return Grid(spec, samples, max(low_hz, 1.5 * rate_hz / samples), spec.highest_f0_hz)
+
+
+def _is_multiple(ratio: float) -> bool:
+    return any(abs(ratio / rank - 1) < 0.015 for rank in range(1, 5))
 
 
 class Search:
@@ -106,23 +109,26 @@ class Search:
         seen = self._observed(start, white, self.grid)
         cell = int(seen.summits[0])
         lead = seen.screened[cell] - seen.anchors[0].no_pitch_estimate()
-        proposed = propose(start, self.grid, family.floor) if family else []
         # Against white noise, a coloured one has a lead too, but a period explains little of it.
         whole = 0.5 * start @ seen.anchors[0].marginal(POWER).pull
         clear = seen.gain(cell) > 0.5 * whole if family else lead > 5 * CONTENTION
-        if clear and not proposed:
-            proposed = [(float(np.exp(self.grid.nodes[cell])), lead)]
-        best = max((gain for _, gain in proposed), default=0)
         seeds = [(f0_hz, True)] if (f0_hz := self._envelope_rate(start)) else []
+        leader_hz = float(np.exp(self.grid.nodes[cell]))
+        proposed = propose(start, self.grid, family.floor) if family else []
+        # A few faint, low harmonics pass for colour, unless the background starts white.
+        if clear or (family and lead > CONTENTION / 2):
+            # The leader's background serves for its submultiples too.
+            agreed = bool(proposed) and _is_multiple(leader_hz / proposed[0][0])
+            seeds.append((leader_hz, clear or (agreed and proposed[0][1] > 2 * CONTENTION)))
+            proposed = [] if agreed else proposed
+        best = max((gain for _, gain in proposed), default=0)
         seeds += [(f0_hz, gain > 2 * CONTENTION) for f0_hz, gain in proposed if gain > 0.9 * best]
-        # A few faint, low harmonics pass for colour, unless the background is held white.
-        if family and lead > _FAINT_LEAD and best < 3 * CONTENTION:
-            seeds.insert(1, (float(np.exp(self.grid.nodes[cell])), False))
         jobs: list[tuple[Component | None, bool]] = []
-        for f0_hz, convincing in seeds[:2]:
+        for f0_hz, convincing in seeds:
             component = seen.visit_at(f0_hz).leader[1]
             if not self._among(component, [other.f0_hz for other, _ in jobs if other]):
                 jobs.append((component, convincing))
+        del jobs[2:]
         # With one basin and a white background, a period's fit serves for no pitch too.
         if family or not jobs or self._is_ambiguous(start):
             jobs.append((None, False))

@@ -1,5 +1,6 @@
 """Stationary Gaussian noise whose precision matrix is banded."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -47,9 +48,15 @@ class Noise:
         """N⁻¹x, by the Gohberg-Semencul formula."""
         if self.order == 0:
             return waveform * self.whitener[0] ** 2
-        solved = _gram_of_filter(self.whitener, waveform)
-        solved[: self.order] -= _gram_of_filter(self.whitener[:0:-1], waveform[: self.order])
+        whole, corner = self._grams
+        solved = whole(waveform)
+        solved[: self.order] -= corner(waveform[: self.order])
         return solved
+
+    @cached_property
+    def _grams(self) -> list[Callable[[Array], Array]]:
+        parts = [(self.whitener, self.samples), (self.whitener[:0:-1], self.order)]
+        return [_gram_of_filter(*part) for part in parts]
 
     def draw(self, rng: np.random.Generator) -> Array:
         """One waveform, cut from a loop long enough to have forgotten its start."""
@@ -68,12 +75,16 @@ class Noise:
         _add_precision(block, first_row, first_column, self._running_products, self.samples)
 
 
-def _gram_of_filter(taps: Array, waveform: Array) -> Array:
-    """LᵀLx, where L filters by `taps` and keeps as many samples as there were."""
-    size = fft.next_fast_len(waveform.size + taps.size, real=True)
+def _gram_of_filter(taps: Array, samples: int) -> Callable[[Array], Array]:
+    """x to LᵀLx, where L filters by `taps` and keeps as many samples as there were."""
+    size = fft.next_fast_len(samples + taps.size, real=True)
     transfer = fft.rfft(taps, size)
-    filtered = fft.irfft(fft.rfft(waveform, size) * transfer, size)[: waveform.size]
-    return fft.irfft(fft.rfft(filtered, size) * transfer.conj(), size)[: waveform.size]
+
+    def apply(waveform: Array) -> Array:
+        filtered = fft.irfft(fft.rfft(waveform, size) * transfer, size)[:samples]
+        return fft.irfft(fft.rfft(filtered, size) * transfer.conj(), size)[:samples]
+
+    return apply
 
 
 @kernel
