@@ -7,6 +7,7 @@ from scipy import fft
 
 from ..models.arrays import Array
 from ..models.background import Colours
+from ..models.spec import POWER
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +64,8 @@ def refit_colour(
     whittle = _Whittle(family, centre, family.weights * samples / 2, observed, error, 1 - taken)
     fits = [whittle.descend(fit.values)]
     # A sheer edge cannot be reached by small steps, so also start where the power sinks to the floor.
-    excess = np.cumsum(np.minimum(observed / (family.floor + error), 200) - 8)
+    clear = min(2.5 * np.sqrt(POWER / family.floor), 8)
+    excess = np.cumsum(np.minimum(observed / (family.floor + error), 200) - clear)
     last = np.argmax(excess - np.minimum.accumulate(excess))
     first = np.argmin(excess[: last + 1])
     ends_hz = family.frequency_hz[[first, last]]

@@ -53,7 +53,7 @@ class Chain:
     def switches(self) -> Array:
         """(from, to): the voicing's transition probabilities."""
         memory_s = self.spec.track.voiced_s * self.voicing[0]
-        kept = np.exp(-self.hop_s / memory_s) if memory_s else 0.0
+        kept = 1 - self.hop_s / max(memory_s, self.hop_s)
         return kept * np.eye(2) + (1 - kept) * self.voicing
 
     @cached_property

@@ -79,7 +79,7 @@ def test_the_chain_has_the_specs_prior_at_every_frame_and_its_speeds():
     moved = 1200 * np.abs(np.subtract.outer(octaves, octaves))
     assert chain.masses @ (step * moved).sum(axis=1) == pytest.approx(35, rel=0.05)
     assert_allclose(chain.voicing @ chain.switches, [0.7, 0.3])
-    assert 0.01 / chain.switches[1, 0] == pytest.approx(SPEC.track.voiced_s, rel=0.06)
+    assert 0.01 / chain.switches[1, 0] == pytest.approx(SPEC.track.voiced_s)
 
 
 def test_probabilities_and_intervals_are_calibrated_on_draws_from_the_chain():
