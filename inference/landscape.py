@@ -53,7 +53,7 @@ class Peak:
     def wanted(self) -> Array:
         """The components that matter here, each at its best anchor."""
         best = self.components == self.components.max(axis=0)
-        return best & (self.components > self.components.max() - 12)
+        return best & (self.components > self.components.max() - 8)
 
     @property
     def leader(self) -> tuple[int, Component]:
@@ -118,7 +118,7 @@ class Landscape:
         doubt = 0.05 * np.maximum(gains.max(axis=(1, 2), keepdims=True), 0)
         tops = classes.max(axis=(1, 2), keepdims=True)
         ranked = np.sort(classes.reshape(len(classes), -1))[:, -_RUNNER_UP_CLASSES:]
-        floor = np.minimum(tops - margin, np.maximum(tops - doubt, ranked[:, :1, None]))
+        floor = np.minimum(tops - (5.0 if self._shapes.sum() == 1 else margin), np.maximum(tops - doubt, ranked[:, :1, None]))
         running = tops + 2 * doubt >= np.max(tops - 2 * doubt) - margin
         # An anchor always counts near its own period's multiples and submultiples.
         for index, anchor in enumerate(self.anchors):

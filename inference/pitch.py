@@ -23,7 +23,7 @@ from .threads import Progress, own_threads, quietly
 PERIODS_NEEDED = 2
 _EDGE = 5 * np.log(2) / 1200
 """A pitch within five cents of the range counts as inside it."""
-_PLAIN_FLOPS = 6e10
+_PLAIN_FLOPS = 1e10
 
 
 def estimate_pitch(

@@ -53,10 +53,13 @@ class Source:
     def __init__(self, spec: Spec, samples: int, f0_hz: float, negligible: float = 1e-16) -> None:
         self.spec, self.samples, self.f0_hz = spec, samples, f0_hz
         self._step = 2 * np.pi * f0_hz / spec.sound.sample_rate_hz
-        self._gains = [
-            gains[: np.flatnonzero(gains**2 >= negligible * np.max(gains**2))[-1] + 1]
-            for gains in harmonic_gains(spec, f0_hz)
-        ]
+        gains = harmonic_gains(spec, f0_hz)
+        strong = gains**2 >= negligible * np.max(gains**2, axis=1, keepdims=True)
+        counts = strong.shape[1] - np.argmax(strong[:, ::-1], axis=1)
+        # Timbres of one coupling keep as many as each other, and so share the solver's factors.
+        variants = np.prod([len(axis) for axis in spec.impulse_response.timbre_axes[2:]])
+        counts = np.repeat(counts.reshape(-1, variants).max(axis=1), variants)
+        self._gains = [row[:count] for row, count in zip(gains, counts, strict=True)]
 
     def size(self, scale: int) -> int:
         """The length of z. A darker scale uses the first columns of a brighter one's basis."""
@@ -75,8 +78,9 @@ class Source:
         gains = self._gains[scale]
         moments = self._moments[shapes, : 2 * gains.size + 1]
         # The mean square is Σₙ Σₘ ψ[m]·d²(n − m)/T, a sum over the harmonics of d².
-        train = fft.irfft(np.pad(gains, (1, 0)), 8 * gains.size) * 4 * gains.size
-        square = fft.rfft(train**2).real[: 2 * gains.size + 1] / (4 * gains.size)
+        half = fft.next_fast_len(2 * gains.size + 1, real=True)
+        train = fft.irfft(np.append(0.0, gains), 2 * half) * half
+        square = fft.rfft(train**2).real[: 2 * gains.size + 1] / half
         square[0] /= 2
         power = (moments.conj() @ (square * self._window[: square.size])).real
         return covariances(moments / power[:, None], gains)
