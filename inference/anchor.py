@@ -97,8 +97,10 @@ class Anchor:
             for blocks in zip(*(source.blocks(shapes) for source in sources), strict=True):
                 projections = self._project(marginal, [block.basis for block in blocks])
                 for i, (block, projection) in enumerate(zip(blocks, projections, strict=True)):
+                    measured = 0
                     for scale, members, size in block.members:
-                        measurement = projection.leading(size).as_measurement()
+                        if size != measured:
+                            measurement, measured = projection.leading(size).as_measurement(), size
                         stacks = min(members.size, 1 + members.size * 8 * size**2 // _STACK_BYTES)
                         for some in np.array_split(members, stacks):
                             covariances = sources[i].covariances(scale, some)
