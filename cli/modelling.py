@@ -8,7 +8,8 @@ from typer import Argument, Exit, Option
 from . import sounds, terminal
 
 Source = Annotated[
-    str | None, Argument(metavar="[NAME|PATH]", help="natural, coupled, uncoupled or a TOML spec.")
+    str | None,
+    Argument(metavar="[NAME|PATH]", help="natural, tracking, coupled, uncoupled or a TOML spec."),
 ]
 
 

@@ -118,7 +118,8 @@ class Landscape:
         doubt = 0.05 * np.maximum(gains.max(axis=(1, 2), keepdims=True), 0)
         tops = classes.max(axis=(1, 2), keepdims=True)
         ranked = np.sort(classes.reshape(len(classes), -1))[:, -_RUNNER_UP_CLASSES:]
-        floor = np.minimum(tops - (5.0 if self._shapes.sum() == 1 else margin), np.maximum(tops - doubt, ranked[:, :1, None]))
+        near = 5.0 if self._shapes.sum() == 1 else margin
+        floor = np.minimum(tops - near, np.maximum(tops - doubt, ranked[:, :1, None]))
         running = tops + 2 * doubt >= np.max(tops - 2 * doubt) - margin
         # An anchor always counts near its own period's multiples and submultiples.
         for index, anchor in enumerate(self.anchors):

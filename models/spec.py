@@ -180,6 +180,7 @@ class Track(Section):
     masking_db_per_s: Positive = 10.0
     quiet_db: Annotated[float, number(-200, 20)] = -25.0
     hum_db: Annotated[float, number(-200, 0)] = -12.0
+    whitening_db: Annotated[float, number(-40, 200)] = -10.0
 
 
 class Spec(Section):

@@ -166,6 +166,20 @@ def test_hum_in_the_pauses_is_unvoiced(hum_db, mains_hz, ranks):
     assert cents(between(track, 1.03, 1.97), 220).max() < 10
 
 
+def test_steady_coloured_noise_is_flattened_so_that_a_voice_is_heard_in_it():
+    f0_hz = speech_contour(120, 6, RATE)
+    sound = voice(f0_hz, RATE) + 2 * noise(6, RATE, slope=1, band_hz=(20, np.inf))
+    specs, voiced = (SPEC, SPEC.edit(track={"whitening_db": 200})), f0_hz[::160] > 0
+    found = [track_pitch(sound, RATE, spec).f0_hz[voiced] for spec in specs]
+    flattened, untouched = (np.mean(cents(f, f0_hz[::160][voiced]) < 50) for f in found)
+    assert flattened > max(untouched + 0.1, 0.6)
+
+
+def test_a_low_note_is_not_taken_for_its_strongest_harmonic():
+    sound = harmonic_complex(98, range(1, 8), 0.3, RATE, amplitudes=[1, 2, 2, 4, 12, 3, 1])
+    assert cents(between(track_pitch(sound, RATE), 0.04, 0.26), 98).max() < 10
+
+
 def test_a_fade_loses_its_pitch_but_a_softer_note_keeps_its_own():
     fade = note(220, 2) * 10 ** (-40 * TIME_S / 20)
     track = track_pitch(np.concatenate([note(220), 0.1 * note(277), note(220), fade]), RATE)

@@ -1,8 +1,8 @@
 """An approximation of each frame's evidence from its periodogram, for a spec with no ear.
 
 As in the screen, harmonics are independent and the impulse response's decay is ignored. As in the
-full solver, a coloured background is fitted with no pitch and again under the leading period, and
-each hypothesis is scored against the better. The priors are all the spec's own.
+full solver, a coloured background is fitted with no pitch, and again under the leading period. Every
+period is scored against the second. The priors are all the spec's own.
 """
 
 from typing import NamedTuple
@@ -79,14 +79,13 @@ class SpectralEvidence:
         spectra = np.ascontiguousarray(spectra.T) + frames.maskers.astype(np.float32)
         if self._backgrounds is None:
             return self._against_white(spectra).T
-        # The first look need only find the leading period, so it takes the likelier components.
-        periodic, alone = self._against_fit(
-            spectra, self._likelier, *self._backgrounds.fit(spectra)
-        )
-        gaps = between_harmonics(spectra, self._spacings[periodic.argmax(axis=0)], self._lobe)
-        everything = np.ones_like(self._likelier)
-        again, also_alone = self._against_fit(spectra, everything, *self._backgrounds.fit(*gaps))
-        return (np.maximum(periodic, again) - np.maximum(alone, also_alone)).T
+        # A colour fitted with no pitch would hide a low period's harmonics, so look against white.
+        white, nothing = np.full_like(spectra, POWER), np.zeros((1, len(frames)), np.float32)
+        leaders = self._periodic(spectra, self._likelier, white, nothing).argmax(axis=0)
+        gaps = between_harmonics(spectra, self._spacings[leaders], self._lobe)
+        noise, alone = self._fitted(spectra, *gaps)
+        periodic = self._periodic(spectra, np.ones_like(self._likelier), noise, alone[:-1])
+        return (periodic - np.maximum(alone[-1], self._fitted(spectra, spectra)[1][-1])).T
 
     def _whittle(self, spectra: Array, noise: Array) -> Array:
         return -self._weights @ (np.log(noise) + spectra / noise)
@@ -102,17 +101,17 @@ class SpectralEvidence:
         nothing = self._whittle(spectra, np.full_like(spectra, POWER))
         return np.logaddexp.reduce(parts) - nothing
 
-    def _against_fit(
-        self, spectra: Array, wanted: Array, noise: Array, log_power: Array, log_prior: Array
+    def _fitted(
+        self, spectra: Array, rest: Array, free: Array | None = None
     ) -> tuple[Array, Array]:
-        """The evidence of each period, and that of no pitch."""
-        assert self._mixture.colours is not None
+        """The background that fits `rest`, and its evidence alone: by SNR, and last with no pitch."""
+        assert self._backgrounds is not None
+        noise, log_power, log_prior = self._backgrounds.fit(rest, free)
         centres = np.log([*self._mixture.noise_powers, POWER]).astype(np.float32)[:, None]
         # A background that the floor hides has whatever power the prior prefers.
         offsets = np.maximum(log_power, centres.min()) - centres
-        log_prior = log_prior - 0.5 * (offsets / float(self._mixture.colours.level_sd)) ** 2
-        alone = self._whittle(spectra, noise) + log_prior
-        return self._periodic(spectra, wanted, noise, alone[:-1]), alone[-1]
+        log_prior = log_prior - 0.5 * (offsets / float(self._backgrounds.family.level_sd)) ** 2
+        return noise, self._whittle(spectra, noise) + log_prior
 
     def _periodic(self, spectra: Array, wanted: Array, noise: Array, alone: Array) -> Array:
         """(cell, frame): the evidence of the `wanted` (snr, scale), given the background's by SNR."""

@@ -13,10 +13,10 @@ from numpy.typing import ArrayLike
 from ...models.arrays import Array
 from ...models.chain import Chain
 from ...models.frames import Frames, frame_taper, independent_hop
-from ...models.hum import without_hum
 from ...models.loading import TRACKING_PRESET, load_spec
 from ...models.period import with_range
 from ...models.spec import Spec
+from ...models.steady import without_steady_background
 from ..threads import Progress, own_threads, quietly, spread
 from .result import PitchTrack
 from .smoothing import smooth, summarise
@@ -138,7 +138,7 @@ def _posteriors(
         progress(task, done + (last - first) * batches // total, count)
 
     for sound, start, end in stream.stretches(rate_hz, core * hop, margin * hop):
-        sound = without_hum(sound, rate_hz, 10 ** (spec.track.hum_db / 10))
+        sound = without_steady_background(sound, spec)
         frames, first, last = Frames.of(sound, hop, spec), start // hop, math.ceil(end / hop)
         jobs = [(done - first + i, frames[i : i + size]) for i in range(0, len(frames), size)]
         log_ratios = np.vstack(spread(score, jobs, report, "tracking"))
