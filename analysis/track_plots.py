@@ -19,15 +19,16 @@ _BINS = np.array([0, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99, 1])
 def plot_track(track: "PitchTrack", axes: Sequence[Axes] | None = None) -> list[Axes]:
     """The posterior over time with the best path, and the probability of voicing: an axes for each."""
     if axes is None:
-        size = {"figsize": (11, 5.5), "height_ratios": [4, 1]}
-        axes = plt.subplots(2, 1, sharex=True, layout="constrained", **size)[1]
+        axes = plt.subplots(
+            2, 1, sharex=True, height_ratios=[4, 1], figsize=(11, 5.5), layout="constrained"
+        )[1]
     assert axes is not None
     (above, below), posterior = axes, track.posterior
     half_s = track.spec.track.hop_ms / 2000
     time_s = np.linspace(-half_s, track.time_s[-1] + half_s, len(posterior) + 1)
     edges_hz = np.geomspace(*track.spec.range_hz, posterior.shape[1] + 1)
-    style = {"cmap": "Blues", "norm": LogNorm(1e-5, 1, clip=True), "rasterized": True}
-    mesh = above.pcolormesh(time_s, edges_hz, np.maximum(posterior.values.T, 1e-5), **style)
+    image, norm = np.maximum(posterior.values.T, 1e-5), LogNorm(1e-5, 1)
+    mesh = above.pcolormesh(time_s, edges_hz, image, cmap="Blues", norm=norm, rasterized=True)
     above.figure.colorbar(mesh, ax=above, label="P(voiced, f0 in the cell)", pad=0.01)
     path = np.where(track.f0_hz > 0, track.f0_hz, np.nan)
     above.plot(track.time_s, path, color="C3", linewidth=0.7, label="best path")
@@ -47,12 +48,10 @@ def plot_reliability(
 ) -> Axes:
     """How often events happened against the probability stated for them, in bins of ten or more."""
     ax = ax or plt.gca()
-    counts, chances, hits = (
-        np.histogram(stated, _BINS, weights=weights)[0]
-        for weights in (None, np.asarray(stated, float), np.asarray(happened, float))
-    )
-    kept = counts >= 10
-    counts, chances, shares = counts[kept], chances[kept] / counts[kept], hits[kept] / counts[kept]
+    columns = np.array([np.ones_like(stated), stated, happened], float)
+    sums = np.array([np.histogram(columns[1], _BINS, weights=column)[0] for column in columns])
+    counts, chances, hits = sums[:, sums[0] >= 10]
+    chances, shares = chances / counts, hits / counts
     if not ax.lines:
         ax.plot([0, 1], [0, 1], color="0.6", linewidth=0.8, linestyle=":")
     errors = np.sqrt(shares * (1 - shares) / counts)

@@ -1,10 +1,11 @@
 """The tracker's accuracy, speed and memory.
 
-python benchmarks/tracks.py recorded|synthetic [--peers Praat pYIN SwiftF0] [--plot PNG]
+python benchmarks/tracks.py recorded|synthetic|instruments [--peers Praat pYIN SwiftF0] [--plot PNG]
 python benchmarks/tracks.py approximation|hour
 """
 
 import argparse
+import csv
 import resource
 import subprocess
 import sys
@@ -36,6 +37,17 @@ def recorded():
         yield "speech" if "ptdb" in path.name else "singing", *soundfile.read(path), *reference
 
 
+def instruments():
+    """The recorded notes within the range, each taken to be voiced throughout."""
+    needs(DATA / "notes")
+    with (DATA / "notes" / "labels.csv").open() as file:
+        for row in csv.DictReader(file):
+            if 1.03 * RANGE_HZ[0] < (f0_hz := float(row["f0_hz"])) < RANGE_HZ[1] / 1.03:
+                times = np.arange(0.03, 0.47, 0.01)
+                group = "bass" if f0_hz < 100 else "higher"
+                yield group, *soundfile.read(DATA / "notes" / row["file"]), times, f0_hz + 0 * times
+
+
 def synthetic(rate=32000):
     time_s = np.arange(2 * rate) / rate
     contours = [("glides", 80 * 2 ** (1.5 * time_s)), ("glides", 900 * 2 ** (-2 * time_s))]
@@ -47,13 +59,16 @@ def synthetic(rate=32000):
         yield group, voice(f0_hz, rate), rate, times / rate, f0_hz[times]
 
 
+SETS = {"recorded": recorded, "synthetic": synthetic, "instruments": instruments}
+
+
 def nearest(times, wanted):
     return np.rint(np.interp(wanted, times, np.arange(times.size))).astype(int)
 
 
 def accuracy(args):
     """Pitch F1 over the reference's frames, pooled across files."""
-    files, stated = list(recorded() if args.task == "recorded" else synthetic()), {}
+    files, stated = list(SETS[args.task]()), {}
     groups = np.concatenate([[file[0]] * file[3].size for file in files])
     truth, spec = np.concatenate([file[4] for file in files]), tracking_spec(args.model, *RANGE_HZ)
     seconds, tracks = dict.fromkeys(["bayespitch", *args.peers], 0.0), []
@@ -68,8 +83,8 @@ def accuracy(args):
     for condition in args.conditions:
         found = {name: [] for name in methods}
         tracks.clear()
-        for _, sound, rate, times, _ in files:
-            noisy = with_noise(sound, rate, condition, args.seed)
+        for number, (_, sound, rate, times, _) in enumerate(files):
+            noisy = with_noise(sound, rate, condition, args.seed + number)
             for name, method in methods.items():
                 start = time.process_time()
                 its_times, f0_hz = method(noisy, rate, *RANGE_HZ)
@@ -96,7 +111,7 @@ def accuracy(args):
         )
     duration_s = len(args.conditions) * sum(file[1].size / file[2] for file in files)
     print("times real time, by CPU:", *(f"{k} {duration_s / s:.0f};" for k, s in seconds.items()))
-    report_calibration(stated, args.plot, f"Frames of {args.task} voices")
+    report_calibration(stated, args.plot, f"Frames, {args.task}")
 
 
 def approximation(args):
@@ -146,12 +161,7 @@ def hour(args):
 
 
 def main():
-    tasks = {
-        "recorded": accuracy,
-        "synthetic": accuracy,
-        "approximation": approximation,
-        "hour": hour,
-    }
+    tasks = dict.fromkeys(SETS, accuracy) | {"approximation": approximation, "hour": hour}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("task", choices=tasks)
     parser.add_argument("--model", default="tracking")

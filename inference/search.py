@@ -119,7 +119,7 @@ class Search:
         if clear or (family and lead > CONTENTION / 2):
             # The leader's background serves for its submultiples too.
             agreed = bool(proposed) and _is_multiple(leader_hz / proposed[0][0])
-            seeds.append((leader_hz, clear or (agreed and proposed[0][1] > 2 * CONTENTION)))
+            seeds.append((leader_hz, bool(clear or (agreed and proposed[0][1] > 2 * CONTENTION))))
             proposed = [] if agreed else proposed
         best = max((gain for _, gain in proposed), default=0)
         seeds += [(f0_hz, gain > 2 * CONTENTION) for f0_hz, gain in proposed if gain > 0.9 * best]

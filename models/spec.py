@@ -177,7 +177,7 @@ class Track(Section):
     leap_cents: Annotated[float, number(100, 1e6)] = 400.0
     voiced_s: Annotated[float, number(1e-3, 1000)] = 0.12
     masking_db: Annotated[float, number(-200, 20)] = -10.0
-    masking_db_per_s: Positive = 10.0
+    masking_db_per_s: Positive = 5.0
     quiet_db: Annotated[float, number(-200, 20)] = -25.0
     hum_db: Annotated[float, number(-200, 0)] = -12.0
     whitening_db: Annotated[float, number(-40, 200)] = -10.0

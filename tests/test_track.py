@@ -216,10 +216,13 @@ def test_gain_depth_and_layout_do_not_matter(change):
 
 def test_stretches_join_without_seams_and_memory_does_not_grow(monkeypatch):
     piece = voice(speech_contour(200, 9, 8000), 8000) + noise(9, 8000)
-    whole = track_pitch(np.tile(piece, 2), 8000)
+    spec = SPEC.edit(
+        track={"whitening_db": 200}
+    )  # or each stretch has its own estimate of the noise
+    whole = track_pitch(np.tile(piece, 2), 8000, spec)
     monkeypatch.setattr(tracker, "_STATES", 100_000)
     monkeypatch.setattr(tracker, "_COLUMNS", 100)
-    cut = track_pitch(lambda: iter(np.array_split(np.tile(piece, 2)[:, None], 9)), 8000)
+    cut = track_pitch(lambda: iter(np.array_split(np.tile(piece, 2)[:, None], 9)), 8000, spec)
     assert_allclose(cut.p_voiced, whole.p_voiced, atol=0.01)
     assert_allclose(cut.posterior.sum("f0_hz"), whole.p_voiced.reshape(100, -1).mean(1), atol=0.01)
     peaks = []

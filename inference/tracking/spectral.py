@@ -80,7 +80,13 @@ class SpectralEvidence:
         if self._backgrounds is None:
             return self._against_white(spectra).T
         # A colour fitted with no pitch would hide a low period's harmonics, so look against white.
-        white, nothing = np.full_like(spectra, POWER), np.zeros((1, len(frames)), np.float32)
+        # Its level is that between the peaks, from the geometric mean, and never very faint.
+        white = (
+            np.zeros_like(spectra)
+            + np.exp(np.log(spectra).mean(axis=0) + np.euler_gamma)
+            + POWER / 4
+        )
+        nothing = np.zeros((1, len(frames)), np.float32)
         leaders = self._periodic(spectra, self._likelier, white, nothing).argmax(axis=0)
         gaps = between_harmonics(spectra, self._spacings[leaders], self._lobe)
         noise, alone = self._fitted(spectra, *gaps)

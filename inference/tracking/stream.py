@@ -65,7 +65,8 @@ class Stream:
         channel = int(powers.sum(axis=1).argmax()) if channel is None else channel
         spans = sliding_window_view(powers[channel], min(3, powers.shape[1]))
         loudest = np.median(spans, axis=1).max() or spans.max()
-        return cls(blocks, rate_hz, samples, channel, sum(sums)[channel] / samples, loudest)
+        mean = np.sum(sums, axis=0)[channel] / samples
+        return cls(blocks, rate_hz, samples, channel, mean, loudest)
 
     def _resampled(self, rate_hz: int) -> Iterator[Array]:
         resampler = soxr.ResampleStream(self.rate_hz, rate_hz, 1)
