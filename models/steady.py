@@ -16,6 +16,7 @@ _HOP_S = 0.128
 
 _AROUND = 20
 _PROMINENCE, _STEADINESS, _HEADROOM = 8.0, 1.6, 10.0
+_ROUNDING, _EMPTY = 100, 0.15
 
 
 def without_steady_background(sound: Array, spec: Spec) -> Array:
@@ -33,11 +34,9 @@ def without_steady_background(sound: Array, spec: Spec) -> Array:
     between = np.median(around, axis=1)
     # For noise, that order statistic has a known share of the mean.
     noise = between / np.sum(1 / (len(ordered) - np.arange(rank + 1)))
-    gains, mean = (
-        1 / (1 + noise / 10 ** (spec.track.whitening_db / 10)),
-        powers.mean(axis=0) + 1e-30,
-    )
-    spectra *= np.sqrt(gains / np.average(gains, weights=mean)).astype(np.float32)
+    gains = _flattening(noise / 10 ** (spec.track.whitening_db / 10))
+    gains /= np.average(gains, weights=powers.mean(axis=0) + 1e-30)
+    spectra *= np.sqrt(gains).astype(np.float32)
     lines = ordered[rank] > _PROMINENCE * between
     if ordered[rank, lines].sum() / hop < 10 ** (spec.track.hum_db / 10):  # else they are a tone
         lines &= ordered[rank] < _STEADINESS * ordered[len(ordered) // 32]
@@ -46,3 +45,11 @@ def without_steady_background(sound: Array, spec: Spec) -> Array:
         spectra[(np.convolve(lines, np.ones(3), "same") > 0) & (powers < ceiling)] = 0
     halves = fft.irfft(spectra).reshape(-1, 2, hop)
     return (halves[:-1, 1] + halves[1:, 0]).ravel()[: sound.size]
+
+
+def _flattening(noise: Array) -> Array:
+    """Power gains that hold a noise's spectrum below one, and round off any sheer edges it has."""
+    level = np.log(noise / (1 + noise) + _EMPTY)
+    bell = np.hanning(2 * _ROUNDING + 1)
+    rounded = np.convolve(np.pad(level, _ROUNDING, mode="reflect"), bell / bell.sum(), "valid")
+    return np.exp(np.minimum(2 * (rounded - level), 0)) / (1 + noise)
