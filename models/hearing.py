@@ -35,11 +35,16 @@ def check_channel(channel: int | None, count: int) -> None:
         raise ValueError(f"there is no channel {channel}: the sound has {count}, counted from 0")
 
 
+def check_rate(rate_hz: float) -> None:
+    """Refuse a sample rate that is not one."""
+    if not (np.isfinite(rate_hz) and rate_hz > 0):
+        raise ValueError(f"the sample rate must be a positive number of Hz, not {rate_hz}")
+
+
 def checked_sound(sound: ArrayLike, rate_hz: float) -> Array:
     """A sound as (samples, channels)."""
     samples = np.asarray(sound)
-    if not (np.isfinite(rate_hz) and rate_hz > 0):
-        raise ValueError(f"the sample rate must be a positive number of Hz, not {rate_hz}")
+    check_rate(rate_hz)
     if samples.dtype.kind not in "iuf" or samples.ndim not in (1, 2):
         raise ValueError("a sound must be real numbers, shaped (samples,) or (samples, channels)")
     if samples.size == 0:

@@ -260,6 +260,7 @@ def test_a_spec_with_an_ear_works(small):
         ([], {}, "empty"),
         ([0.0, np.nan] * 500, {}, "NaN"),
         ([0.0, 1.0], {}, "too short"),
+        (lambda: iter([note()]), {}, "samples, channels"),
         (note(), {"channel": 1}, "no channel 1"),
         (note(), {"fmin_hz": 500, "fmax_hz": 100}, "must be below"),
         (note(), {"evidence": "exact"}, "must be one of"),

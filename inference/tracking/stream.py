@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
 from ...models.arrays import Array
-from ...models.hearing import check_channel, check_finite, checked_sound
+from ...models.hearing import check_channel, check_finite, check_rate, checked_sound
 
 Blocks = Callable[[], Iterator[Array]]
 """Each call gives a sound from its start, in blocks of (samples, channels)."""
@@ -49,12 +49,15 @@ class Stream:
     @classmethod
     def survey(cls, blocks: Blocks, rate_hz: float, channel: int | None) -> "Stream":
         """Read the sound through, and take the strongest channel unless one is named."""
+        check_rate(rate_hz)
         samples, sums, levels = 0, [], []
-        for block in blocks():
+        for block in filter(len, blocks()):
+            if block.ndim != 2:
+                raise ValueError(f"a block must be (samples, channels), not of shape {block.shape}")
             check_finite(block)
             check_channel(channel, block.shape[1])
             length = min(max(round(_LEVEL_S * rate_hz), 1), len(block))
-            rows = np.ascontiguousarray(block.T)
+            rows = np.ascontiguousarray(block.T, float)
             pieces = rows[:, : len(block) // length * length].reshape(len(rows), -1, length)
             levels.append((pieces - pieces[..., :1]).var(axis=2))  # exactly 0 for a constant
             sums.append(rows.sum(axis=1))
