@@ -1,6 +1,7 @@
 """What `track_pitch` returns, and its text forms."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, get_args
 
@@ -43,38 +44,47 @@ class PitchTrack:
 
     Attributes
     ----------
-    frames
-        Along `time_s`, the frames' centres. `f0_hz` is the best path, with 0 where `p_voiced` is
-        under ½. `best_hz` is the same with a guess for every frame, and `p_within_50_cents` is the
-        probability that the frame is voiced and that near it. `low_hz` and `high_hz` hold the
-        central 95% of the posterior, given that the frame is voiced.
-    posterior
-        P(voiced, f0 in a cell) over (time_s, f0_hz), averaged down to at most 4,000 times.
     evidence
         ``"spectral"``, the approximation, or ``"full"``.
     """
 
-    frames: xr.Dataset
-    posterior: xr.DataArray
     spec: Spec
     evidence: str
     channel: int
     seed: int
+    _columns: dict[str, Array]
+    _image: Array
+    _axes: dict[str, Array]
+
+    @cached_property
+    def frames(self) -> xr.Dataset:
+        """All that is known of each frame, along `time_s`.
+
+        Besides `f0_hz` and `p_voiced`: `best_hz` is the path with a guess for every frame, and
+        `p_within_50_cents` is the probability that the frame is voiced and that near it. `low_hz`
+        and `high_hz` hold the central 95% of the posterior, given that the frame is voiced.
+        """
+        return xr.Dataset({name: ("time_s", values) for name, values in self._columns.items()})
+
+    @cached_property
+    def posterior(self) -> xr.DataArray:
+        """P(voiced, f0 in a cell) over (time_s, f0_hz), averaged down to at most 4,000 times."""
+        return xr.DataArray(self._image, self._axes, list(self._axes), "posterior")
 
     @property
     def time_s(self) -> Array:
         """The frames' centres."""
-        return self.frames["time_s"].values
+        return self._columns["time_s"]
 
     @property
     def f0_hz(self) -> Array:
-        """The best path, with 0 where it is unvoiced."""
-        return self.frames["f0_hz"].values
+        """The best path, with 0 where `p_voiced` is under ½."""
+        return self._columns["f0_hz"]
 
     @property
     def p_voiced(self) -> Array:
         """The posterior probability that each frame has a pitch."""
-        return self.frames["p_voiced"].values
+        return self._columns["p_voiced"]
 
     def __repr__(self) -> str:
         voiced = self.f0_hz[self.f0_hz > 0]
@@ -96,7 +106,7 @@ class PitchTrack:
         if columns not in get_args(Columns):
             raise ValueError(f"columns must be one of {get_args(Columns)}, not {columns!r}")
         names = _NAMES[columns]
-        table = np.column_stack([self.frames[name].values for name in names])
+        table = np.column_stack([self._columns[name] for name in names])
         formats = ["%.6f", *("%.3f" if name.endswith("_hz") else "%.4f" for name in names[1:])]
         with replacing(path) as temporary:
             np.savetxt(temporary, table, formats, ",", header=_header(columns), comments="")

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Literal, get_args
 
 import numpy as np
-import xarray as xr
 from numpy.typing import ArrayLike
 
 from ...models.arrays import Array
@@ -97,13 +96,14 @@ def track_pitch(
         parts.append(summarise(chain, posterior))
         whole = np.pad(posterior, ((0, -len(posterior) % pooling), (0, 0)), mode="edge")
         images.append(whole.reshape(-1, pooling, chain.nodes.size).mean(axis=1))
-    columns = {name: ("time_s", np.concatenate([p[name] for p in parts])) for name in parts[0]}
-    time_s = np.arange(len(columns["f0_hz"][1])) * chain.hop / spec.sound.sample_rate_hz
-    middles = time_s[::pooling] + (pooling - 1) / 2 * chain.hop_s
-    coords = {"time_s": middles, "f0_hz": np.exp(chain.nodes)}
-    image = xr.DataArray(np.vstack(images), coords, list(coords), "posterior")
-    frames = xr.Dataset(columns, {"time_s": time_s})
-    return PitchTrack(frames, image, spec, evidence, stream.channel, int(seed))
+    columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    time_s = np.arange(columns["f0_hz"].size) * chain.hop / spec.sound.sample_rate_hz
+    axes = {
+        "time_s": time_s[::pooling] + (pooling - 1) / 2 * chain.hop_s,
+        "f0_hz": np.exp(chain.nodes),
+    }
+    found = {"time_s": time_s} | columns, np.vstack(images), axes
+    return PitchTrack(spec, evidence, stream.channel, int(seed), *found)
 
 
 def _posteriors(
