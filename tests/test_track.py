@@ -105,9 +105,10 @@ def test_probabilities_and_intervals_are_calibrated_on_draws_from_the_chain():
 @pytest.mark.parametrize("f0_hz", [130.0, 317.0, 905.0])
 def test_the_spectral_evidence_is_near_the_closed_form(f0_hz):
     spec = SPEC.edit(background={"kind": "white"}, track={"cell_cents": 2.0, "masking_db": -200})
+    spec = spec.edit(impulse_response={"centroid_scale": [28, np.inf]})
     chain = Chain(spec.edit(period={"min_hz": 0.99 * f0_hz, "max_hz": 1.01 * f0_hz}))
-    sound = (note(f0_hz, 0.5, 8000) + noise(0.5, 8000)).astype(np.float32)
-    frames = Frames.of(sound, 400, spec.edit(track={"quiet_db": -200}))[1:-1]
+    sound = (note(f0_hz, 2, 8000) + noise(2, 8000)).astype(np.float32)
+    frames = Frames.of(sound, 400, chain.spec.edit(track={"quiet_db": -200}))[1:-1]
     fast = SpectralEvidence(chain)(frames)[:, chain.nodes.size // 2]
     samples = round(effective_samples(frames.taper))
     priors, exact = list(dense.covariances(spec, samples, f0_hz)), []

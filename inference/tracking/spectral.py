@@ -52,9 +52,9 @@ class SpectralEvidence:
         self._lobe = np.abs(fft.rfft(taper, 32 * self._size)) ** 2 / np.float32(effective)
         self._spacings = np.exp(chain.nodes) / frequency_hz[1]
         self._log_weights = log_sum_exp(mixture.log_weights, axis=2).astype(np.float32)
-        # Finding the leading period takes only the likelier timbres, at the lowest SNR.
-        by_scale, faintest = self._log_weights[0], mixture.powers == mixture.powers.min()
-        self._likelier = np.outer(faintest, by_scale > by_scale.max() - 1)
+        # Finding the leading period takes only the likelier timbres, at the highest SNR.
+        by_scale, loudest = self._log_weights[0], mixture.powers == mixture.powers.max()
+        self._likelier = np.outer(loudest, by_scale > by_scale.max() - 1)
         places = np.arange(chain.edges[0], np.log(rate_hz / 2) + chain.step, chain.step / OFFSETS)
         self._ends = np.exp(places) / frequency_hz[1]
         cells = np.arange(chain.nodes.size)
