@@ -22,9 +22,9 @@ def _within(hz: object) -> str:
 
 
 def _rippled(gain: int, iterations: int, rng: np.random.Generator) -> np.ndarray:
-    return stimuli.rippled_noise(
-        0.004, 0.1, 20000, gain=gain, iterations=iterations, low_pass_hz=4000, seed=rng
-    )
+    """The circuit of Figure 2.5 adds the original noise at every stage."""
+    shape: Any = {"gain": gain, "iterations": iterations, "network": "add-original"}
+    return stimuli.rippled_noise(0.004, 0.1, 20000, low_pass_hz=4000, seed=rng, **shape)
 
 
 def rippled_noise(quick: bool) -> Experiment:
@@ -67,7 +67,7 @@ def rippled_noise(quick: bool) -> Experiment:
             for gain, iterations in product((1, -1), (1, 4))
             for trial in trials(
                 {"noise": f"{iterations}{'+' if gain > 0 else '−'}"},
-                (2 if quick else 10) * (5 if (gain, iterations) == (-1, 1) else 2) // 2,
+                (2 if quick else 20) * (5 if (gain, iterations) == (-1, 1) else 2) // 2,
                 partial(_rippled, gain, iterations),
                 grid(250 / 2 ** (1 / 3), 1),
                 20000,
