@@ -7,6 +7,7 @@ from . import thesis
 from .design import Experiment
 from .five.experiment import five
 from .limens import pure_tone_limens
+from .thesis.causes import with_causes
 
 TITLES = {"thesis": "Chapters 4 and 5 of Hehrmann (2011), run again"}
 """The names that stand for several experiments."""
@@ -25,4 +26,5 @@ def built_in(name: str, quick: bool = False, human: str | Path | None = None) ->
         raise ValueError(f"'{name}' is neither a table nor an experiment{hint(name, names)}")
     if human is not None:
         raise ValueError(f"listeners' tables are for 'five' and 'limens', not for '{name}'")
-    return [make(quick) for own, make in thesis.EXPERIMENTS.items() if name in (own, "thesis")]
+    makers = [make for own, make in thesis.EXPERIMENTS.items() if name in (own, "thesis")]
+    return [with_causes(make(quick)) for make in makers]

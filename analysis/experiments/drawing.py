@@ -14,7 +14,10 @@ from .summaries import Estimate
 
 def panels(rows: int, columns: int, **options: Any) -> tuple[Figure, np.ndarray]:
     """A figure that belongs to no window, and its (row, column) axes."""
-    figure = Figure(figsize=(max(3.6 * columns, 6), 2.9 * rows + 0.3), layout="constrained")
+    figure = Figure(
+        figsize=(min(max(4.8 * columns, 6), 4 + 3 * columns), 2.9 * rows + 0.3),
+        layout="constrained",
+    )
     axes = figure.subplots(rows, columns, squeeze=False, **options)
     for ax in axes.flat:
         ax.spines[["top", "right"]].set_visible(False)
@@ -24,10 +27,11 @@ def panels(rows: int, columns: int, **options: Any) -> tuple[Figure, np.ndarray]
 def by_model(
     results: pd.DataFrame, columns: int, draw: Callable[..., None], **options: Any
 ) -> Figure:
-    """A row of panels for each model, drawn by ``draw(its rows, *axes)``."""
+    """`columns` panels for each model, drawn by ``draw(its rows, *axes)``."""
     models = dict(list(results.groupby("model", sort=False)))
-    figure, axes = panels(len(models), columns, **options)
-    for (model, rows), row in zip(models.items(), axes, strict=True):
+    figure, axes = wrapped(len(models) * columns, columns if columns > 1 else 3, **options)
+    for model, rows in models.items():
+        row = [next(axes) for _ in range(columns)]
         draw(rows, *row)
         row[0].set_title(as_text(model), loc="left", fontweight="bold")
     return figure
@@ -46,8 +50,8 @@ def curve(ax: Axes, estimates: dict[Any, Estimate], label: object = "", **style:
     """Estimates against their keys, with their intervals."""
     value, low, high = np.array(list(estimates.values())).T
     errors = np.nan_to_num(np.maximum([value - low, high - value], 0))
-    style = {"marker": "o", "markersize": 4, "capsize": 2, "elinewidth": 0.8} | style
-    ax.errorbar(list(estimates), value, errors, label=f" {as_text(label)}", **style)
+    usual: dict[str, Any] = {"marker": "o", "markersize": 4, "capsize": 2, "elinewidth": 0.8}
+    ax.errorbar(list(estimates), value, errors, label=f" {as_text(label)}", **(usual | style))
 
 
 def legend(ax: Axes, title: str | None = None) -> None:

@@ -27,7 +27,7 @@ LISTENERS = {
 """The shares of "high" responses for which the text of 5.3.2.1 and 5.4.1 gives a number."""
 CROSSINGS = {t: crossing(np.array([*at]), np.array([*at.values()])) for t, at in LISTENERS.items()}
 
-CLICK = {"form": "gaussian", "width_s": 0.0005, "noise_order": 2}
+CLICK: dict[str, Any] = {"form": "gaussian", "width_s": 0.0005, "noise_order": 2}
 """The click's shape and the masker's slope, which the thesis leaves open, from ``benchmarks/sweep.py``."""
 
 _COLOURS = {"broad": "C0", "noisy": "C2", "dark": "C3"}

@@ -139,9 +139,11 @@ def alternating_phase(quick: bool) -> Experiment:
         ]
 
     def draw(rows: pd.DataFrame, ax: Axes) -> None:
-        for phase, own in rows.groupby("phase", sort=False):
-            regions = own.groupby("region", sort=False)
-            drawing.curve(ax, {name: share(near(r, 500)) for name, r in regions}, phase)
+        for nudge, (phase, own) in enumerate(rows.groupby("phase", sort=False)):
+            regions = enumerate(own.groupby("region", sort=False))
+            shares = {i + 0.1 * nudge - 0.05: share(near(at, 500)) for i, (_, at) in regions}
+            drawing.curve(ax, shares, phase, linestyle="")
+        ax.set_xticks([0, 1], rows["region"].unique())
         ax.set(xlabel="region", ylabel="share at 500 Hz", ylim=(-0.03, 1.03), xlim=(-0.5, 1.5))
         drawing.legend(ax, "phase")
 
