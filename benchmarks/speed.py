@@ -1,6 +1,6 @@
 """Every timing, beside the plain algorithm's and a peer's, from one run.
 
-    python benchmarks/speed.py [headline] [process] [peer] [long] [rest] [--seed N]
+    python benchmarks/speed.py [headline] [process] [peer] [long] [rest] [slow] [--seed N]
 
 Run it on a quiet machine. The sounds follow from the seed.
 """
@@ -152,12 +152,23 @@ def peer(rng):
     if importlib.util.find_spec("pymc_extras") is None:
         print("| pymc-extras | skipped | install the extra `peers` |")
         return
-    for rate_hz, channels in [(32000, 80), (4000, 20)]:
-        against_peer(rng, rate_hz, channels)
+    for rate_hz, channels, own_ops in [(4000, 20, False), (4000, 20, True), (32000, 80, True)]:
+        against_peer(rng, rate_hz, channels, own_ops)
 
 
-def against_peer(rng, rate_hz, channels):
-    """The peer is given this package's own filter Ops, the fastest way to write the ear."""
+def plain_response(x, spec):
+    """The ear as one would write it without this package: a matrix for each filter."""
+    import pytensor.tensor as pt
+
+    ear, size = dense.Ear(spec, 1000), np.zeros(1000)
+    filters = np.vstack([linalg.toeplitz(taps, size) for taps in ear.filters])
+    rates = pt.softplus(spec.ear.sharpness * pt.dot(filters, x)) / spec.ear.sharpness
+    assert ear.low_pass.size == 1  # at this rate the nerve is phase-locked throughout
+    return rates.reshape((-1, 1000))
+
+
+def against_peer(rng, rate_hz, channels, own_ops):
+    """`own_ops` gives the peer this package's filter Ops, the fastest way to write the ear."""
     import pymc as pm
     from pymc_extras import marginalize
 
@@ -177,7 +188,7 @@ def against_peer(rng, rate_hz, channels):
         x = pm.MvNormal("x", np.zeros(1000), tau=precision)
         pm.Normal(
             "a",
-            mean_response(x, spec),
+            (mean_response if own_ops else plain_response)(x, spec),
             np.sqrt(dense.Ear(spec, 1).variance),
             observed=pm.Data("data", response.values),  # a constant would be folded when compiling
         )
@@ -189,7 +200,7 @@ def against_peer(rng, rate_hz, channels):
         values.append(inference.log_evidence(response, spec, f0_hz, curvature="exact").item())
 
     ours = seconds(marginal, 3)
-    against = f"pymc-extras {theirs:.2f} s: {theirs / ours:.0f} times, "
+    against = f"pymc-extras{' with our Ops' * own_ops} {theirs:.2f} s: {theirs / ours:.0f} times, "
     against += f"{abs(values[0] - values[1]):.3f} nats apart"
     row(f"One marginal, exact Hessian, 1000 × {channels} at {rate_hz} Hz", ours, against)
 
@@ -234,10 +245,29 @@ def rest(rng):
         row("`simulate`", *cli("simulate", "natural", "--out", Path(folder, "draws")))
         row("`fit-coupling`, one note", *cli("fit-coupling", path))
         row("`compare`, 80 ms, three seeds", *cli("compare", path))
+        stimulus = ["stimulus", "rippled-noise", "--delay", 0.004, "--duration"]
+        for duration_s in (0.1, 100):
+            out = Path(folder, f"{duration_s}.wav")
+            row(f"`stimulus`, {duration_s} s", *cli(*stimulus, duration_s, "--out", out))
+    for hz in (1000, 320):
+        edited = spec.edit(ear={"phase_locking_hz": hz})
+        row(f"Standard profile, coupled, phase locking to {hz} Hz", seconds(profile(rng, edited)))
+
+
+def slow(rng):
+    with tempfile.TemporaryDirectory() as folder:
+        path = write(folder, "tone.wav", stimuli.harmonic_complex(250, range(1, 11)))
+        check = ["check", path, "--f0", 250, "--model"]
+        row("`check`, 300 samples", *cli(*check, "coupled", "--duration", 300 / 32000))
+        row("`check`, 80 ms", *cli(*check, "uncoupled"))
+        row(
+            "`experiment thesis --quick`",
+            *cli("experiment", "thesis", "--quick", "--out", Path(folder, "run")),
+        )
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (headline, process, peer, long, rest)}
+    parts = {part.__name__: part for part in (headline, process, peer, long, rest, slow)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--seed", type=int, default=0)

@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import Literal
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import hankel, lapack
 
 from ..models.arrays import Array, kernel
 from ..models.ear import Periphery
@@ -24,7 +24,7 @@ _RING = 26.0
 """Time constants after which a filter's ringing is negligible."""
 
 _TOLERANCE = 1e-4
-"""What the tail may leave out of any one channel's ringing, as a share of its norm."""
+"""What a basis may leave out of any one of the functions that it spans, as a share of its norm."""
 
 _TOLERANCE_IF_EXACT = 3e-7
 """The same with a linear rectifier, where there is no larger error to hide behind."""
@@ -85,14 +85,14 @@ def curvature(ear: Periphery, response: Array, waveform: Array, kind: Curvature)
         extra = -ear.rectifier.bend(motion) * ear.low_pass.adjoint(residual) / ear.noise_sd**2
     samples, channels = slope.shape
     reach = ear.low_pass.taps.size - 1
-    overlaps = _overlaps(ear)
+    tables = _overlaps(ear), ear.low_pass.taps, *_shared_smoothing(ear)
     coefficients = ear.gammatone.coefficients
     impulse = ear.gammatone.forward(np.eye(1, reach + 1)[0])
     states = np.empty((samples, channels, 8))
 
     def sweep(part: slice) -> Array:
         arrays = [np.ascontiguousarray(a[:, part]) for a in (slope, extra, coefficients, impulse)]
-        return _sweep(*arrays, overlaps, states, part.start)
+        return _sweep(*arrays, *tables, states, part.start)
 
     share = 8 * -(-channels // (8 * cores()))
     near = sum(spread(sweep, [slice(c, c + share) for c in range(0, channels, share)]))
@@ -126,9 +126,27 @@ def _ringing(ear: Periphery) -> Array:
     return np.where(np.abs(ringing) < 1e-30, 0, ringing).reshape(-1, reach + 1 + lags)
 
 
+def _basis(ear: Periphery, rows: Array) -> Array:
+    """Orthonormal rows that span these, whose norms are at most one, by a pivoted Cholesky factor."""
+    tolerance = _TOLERANCE_IF_EXACT if ear.rectifier.is_linear else _TOLERANCE
+    root, order, rank, _ = lapack.dpstrf(rows @ rows.T, tol=tolerance**2, lower=True)
+    if not rank:
+        return rows[:0]
+    basis = invert_lower(np.tril(root[:rank, :rank])) @ rows[order[:rank] - 1]
+    return invert_lower(np.linalg.cholesky(basis @ basis.T)) @ basis  # what rounding left
+
+
+@lru_cache(maxsize=4)
+def _shared_smoothing(ear: Periphery) -> tuple[Array, Array]:
+    """Factors of l[d + t]/σ². However long the low-pass filter is, a dozen or two columns span it."""
+    later = hankel(ear.low_pass.taps)
+    basis = _basis(ear, later / np.linalg.norm(later[0]))
+    return basis.T.copy(), basis @ later / ear.noise_sd**2
+
+
 @lru_cache(maxsize=4)
 def _shared_ringing(ear: Periphery, reach: int) -> tuple[Array, Array, Array]:
-    """An orthonormal basis for the ringing beyond a lag, by a pivoted Cholesky of its Gram matrix.
+    """The ringing beyond a lag, in an orthonormal basis.
 
     Returns each unit state's coordinates, how a panel's delay turns them, and the basis over the
     panel that is nearest.
@@ -136,12 +154,7 @@ def _shared_ringing(ear: Periphery, reach: int) -> tuple[Array, Array, Array]:
     ringing = _ringing(ear)[: 8 * _live(ear, reach)]
     norms = np.linalg.norm(ringing, axis=1, keepdims=True) + 1e-300
     late = np.pad(ringing[:, reach + 1 :], ((0, 0), (0, PANEL))) / norms
-    tolerance = _TOLERANCE_IF_EXACT if ear.rectifier.is_linear else _TOLERANCE
-    root, order, rank, _ = lapack.dpstrf(late @ late.T, tol=tolerance**2, lower=True)
-    if not rank:
-        return np.zeros((len(late), 0)), np.zeros((0, 0)), np.zeros((0, PANEL))
-    basis = invert_lower(np.tril(root[:rank, :rank])) @ late[order[:rank] - 1]
-    basis = invert_lower(np.linalg.cholesky(basis @ basis.T)) @ basis  # what rounding left
+    basis = _basis(ear, late)
     decay = basis[:, PANEL:] @ basis[:, :-PANEL].T
     return norms * (late @ basis.T), decay, basis[:, PANEL - 1 :: -1].copy()
 
@@ -169,6 +182,9 @@ def _sweep(
     coefficients: Array,
     impulse: Array,
     overlaps: Array,
+    taps: Array,
+    shapes: Array,
+    weights: Array,
     states: Array,
     first_channel: int,
 ) -> Array:
@@ -185,7 +201,7 @@ def _sweep(
     state, drive, out = np.zeros((8, channels)), np.zeros(channels), np.zeros(channels)
     later = np.zeros((8, channels))
     ahead, straddling = np.zeros((reach + 1, channels)), np.zeros((reach + 1, channels))
-    hankel = np.zeros((reach + 1, reach + 1))
+    smoothing, mixed_ahead = np.zeros_like(weights), np.zeros((len(weights), channels))
     for n in range(samples - 1, -1, -1):
         left = min(reach, samples - 1 - n)
         # later = Σₖ Aᵏ⁻¹e W[n + k, n]
@@ -214,10 +230,11 @@ def _sweep(
         for j in range(left + 1):
             for c in range(channels):
                 ahead[j, c] = slope[n + j, c] * impulse[j, c]
-            if samples - 1 - n <= 2 * reach:
-                for d in range(1, reach + 1 - j):
-                    hankel[d, j] = overlaps[min(samples - 1 - n - j, reach), d + j]
-        np.dot(hankel, ahead, straddling)
+            if samples - 1 - n <= reach:  # one more output of the low-pass is within the window
+                for r in range(len(weights)):
+                    smoothing[r, j] += weights[r, left] * taps[left - j]
+        np.dot(smoothing, ahead, mixed_ahead)
+        np.dot(shapes, mixed_ahead, straddling)
         for d in range(1, min(reach, n) + 1):
             for c in range(channels):
                 drive[c] = slope[n - d, c] * straddling[d, c]

@@ -9,8 +9,10 @@ from numpy.testing import assert_allclose
 from pytensor.gradient import verify_grad
 
 from bayespitch.inference.curvature import curvature, curvature_spectrum
+from bayespitch.inference.gaussian import Expansion, Marginal
 from bayespitch.models import load_spec
 from bayespitch.models.ear import periphery
+from bayespitch.models.noise import Noise
 from bayespitch.models.ops import Filter, LogDensity
 
 
@@ -44,6 +46,19 @@ def test_curvature_matches_the_dense_matrix(samples, rate_hz, exact):
     curvature(ours, response.T, x, "exact" if exact else "gauss-newton").add_to(matrix, 0, 0)
     expected = np.tril(plain.curvature(x, response, exact))
     assert_allclose(matrix, expected, atol=1e-4 * np.abs(expected).max())
+
+
+@pytest.mark.parametrize("locking_hz", [3000, 120])
+def test_the_factored_band_and_tail_match_the_dense_matrix(locking_hz):
+    ours, plain = ears(8000, 900, phase_locking_hz=locking_hz)
+    x = 4 * np.random.default_rng(0).standard_normal(900)
+    response = plain.mean(x)
+    expansion = Expansion(x, 0.0, 0 * x, curvature(ours, response.T, x, "gauss-newton"))
+    factor = Marginal(expansion, Noise.white(10.0, 900)).factor
+    matrix = plain.curvature(x, response) + np.eye(900) / 10
+    assert len(factor.decay) > 0
+    assert factor.log_det == pytest.approx(np.linalg.slogdet(matrix)[1], abs=0.01)
+    assert_allclose(factor.solve(matrix @ x), x, atol=0.01)
 
 
 def test_the_yardsticks_own_derivatives_match_finite_differences():
