@@ -31,11 +31,11 @@ def voice(
 
 def speech_contour(median_hz: float, duration_s: float, rate_hz: float, seed: Seed = 0) -> Array:
     """f0 at every sample: syllables of 100-350 ms that bend by up to four octaves a second."""
-    rng, parts = np.random.default_rng(seed), []
-    samples = round(duration_s * rate_hz)
-    while sum(map(len, parts)) < samples:
+    rng, samples = np.random.default_rng(seed), round(duration_s * rate_hz)
+    parts: list[Array] = []
+    while sum(part.size for part in parts) < samples:
         syllable = round(rng.uniform(0.1, 0.35) * rate_hz)
-        speeds = np.linspace(*rng.uniform(-4, 4, 2), syllable)
+        speeds = np.linspace(rng.uniform(-4, 4), rng.uniform(-4, 4), syllable)
         octaves = np.cumsum(speeds) / rate_hz
         octaves += rng.normal(0, 0.2) - octaves.mean()
         parts += [np.zeros(round(rng.uniform(0.05, 0.25) * rate_hz)), median_hz * 2**octaves]

@@ -48,7 +48,7 @@ class SpectralEvidence:
         weights = np.pad(np.ones(frequency_hz.size - 2), 1, constant_values=0.5)
         self._weights = (weights * effective / self._size).astype(np.float32)
         family = mixture.colours
-        self._backgrounds = family and Backgrounds(family, frequency_hz, self._weights)
+        self._backgrounds = Backgrounds(family, frequency_hz, self._weights) if family else None
         self._lobe = np.abs(fft.rfft(taper, 32 * self._size)) ** 2 / np.float32(effective)
         self._spacings = np.exp(chain.nodes) / frequency_hz[1]
         self._log_weights = log_sum_exp(mixture.log_weights, axis=2).astype(np.float32)
