@@ -108,7 +108,7 @@ def _summarise(posterior: Array, reach: float) -> Array:
             right = np.log((row[top] + 1e-40) / (row[top + 1] + 1e-40))
             if min(left, right) > 0:
                 place += 0.5 * (left - right) / (left + right)
-        out[0, t], out[1, t] = place, min(below[count], 1.0)
+        out[0, t], out[1, t] = place, min(float(below[count]), 1.0)
         out[2, t] = min(float(_height(below, place + reach) - _height(below, place - reach)), 1.0)
         out[3, t] = min(_place(below, below[count] * (1 - LEVEL) / 2), place)
         out[4, t] = max(_place(below, below[count] * (1 + LEVEL) / 2), place)
