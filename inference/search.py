@@ -313,6 +313,10 @@ class Search:
         moved_hz = float(np.clip(f0_hz * factor, self.grid.low_hz, self.grid.high_hz))
         options = [(component, waveform), (replace(component, f0_hz=moved_hz), best.waveform)]
         old, new = spread(relax, options)
+        # A loud background has phases to be found too, and the harmonics now serve as their reference.
+        if best.height < self.likelihood.roughly(waveform)[0] - self.samples:
+            retrieved = retrieve_phases(self.likelihood.ear, self.likelihood.response, new.waveform)
+            new = max(new, relax((options[1][0], retrieved)), key=lambda mode: mode.height)
         return (
             (options[1][0], new.waveform) if new.height > old.height else (component, old.waveform)
         )

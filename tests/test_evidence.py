@@ -18,6 +18,7 @@ from bayespitch.inference import (
 from bayespitch.inference.banded import PANEL, Cholesky, Tail, panel_bounds
 from bayespitch.models import hear, load_spec
 from bayespitch.models.hearing import prepare
+from bayespitch.models.mixture import Component
 from bayespitch.stimuli import harmonic_complex, noise
 
 EXACT_EARS = [{"kind": "none"}, {"rectifier": "linear"}]
@@ -229,3 +230,13 @@ def test_a_window_shorter_than_every_period_in_the_range_still_has_evidence(smal
     response, starts = hear(sound, 4000, spec), [prepare(sound, 4000, spec).waveform]
     expected = dense.log_evidence(spec, response, 70.0, starts)
     assert log_evidence(response, spec, 70.0).item() == pytest.approx(expected, abs=2)
+
+
+def test_high_harmonics_in_noise_are_found_nearly_as_well_as_from_the_true_waveform():
+    spec = load_spec("uncoupled")
+    sound = harmonic_complex(250, range(25, 36)) + noise(seed=0)
+    laplace, f0_hz = Laplace(hear(sound, 32000, spec), spec), 250 * 2 ** (np.array([1, 0]) / 24)
+    found = np.diff(laplace.log_evidence(f0_hz))
+    component = Component(250.0, 0, 0, laplace.mixture.broadest)
+    laplace.anchors = [laplace.search.settle(component, prepare(sound, 32000, spec).waveform)]
+    assert found > 0.75 * np.diff(laplace.log_evidence(f0_hz)) > 500
