@@ -157,8 +157,9 @@ def _generative_waveform(mixture: Mixture, name: str, observed: Array | None) ->
         pt.stack([spectrum, 0 * spectrum])
     )
     lags = np.abs(np.subtract.outer(*[np.arange(samples, dtype=np.int32)] * 2))
-    lags = np.minimum(lags, family.frequency_hz.size - 1)
-    return pm.MvNormal(name, periodic, autocovariance[lags], dims="time", observed=observed)
+    # PyTensor would inspect a NumPy index one element at a time.
+    index = pt.constant(np.minimum(lags, family.frequency_hz.size - 1))
+    return pm.MvNormal(name, periodic, autocovariance[index], dims="time", observed=observed)
 
 
 def _mixture_waveform(

@@ -5,7 +5,7 @@ out, and a value's bits are the index of its interval.
 """
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -26,12 +26,17 @@ class Rectifier:
     cubics: Array
     is_linear: bool
 
+    @cached_property
+    def _tables(self) -> dict[np.dtype, Array]:
+        table = np.column_stack([self.knots, self.cubics])
+        return {np.dtype(precision): table.astype(precision) for precision in (np.float32, float)}
+
     def __call__(self, motion: Array) -> tuple[Array, Array]:
         """r and r′ at each value."""
         value, slope = np.empty_like(motion), np.empty_like(motion)
         flat = motion.reshape(-1)
         bits = flat.astype(np.float32, copy=False).view(np.int32)
-        table = np.column_stack([self.knots, self.cubics]).astype(motion.dtype)
+        table = self._tables[motion.dtype]
         _interpolate(flat, bits, table, value.reshape(-1), slope.reshape(-1))
         return value, slope
 
