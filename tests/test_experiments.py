@@ -88,6 +88,12 @@ def test_a_task_reaches_past_the_specs_range(earless):
     assert answer(narrow, Match(150, 550)).f0_hz == pytest.approx(223, rel=0.005)
 
 
+def test_an_option_past_the_nyquist_frequency_is_refused(earless):
+    for model in (earless, "sacf"):
+        with pytest.raises(ValueError, match="pitches past"):
+            answer(model, Choice((200, 9000)))
+
+
 def test_a_calibrated_listener_hears_the_thesis_at_70_db():
     spec = load_spec("coupled").edit(sound={"full_scale_db_spl": 110}, ear={"kind": "none"})
     trial = built_in("duration")[0].trials[0]

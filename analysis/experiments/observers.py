@@ -89,6 +89,13 @@ def _fingerprints(spec: Spec) -> list[str]:
     return [f"{np.sum(v.ravel() * np.cos(np.arange(v.size))):.9g}" for v in values]
 
 
+def _below(limit_hz: float, low_hz: float, high_hz: float) -> float:
+    """The top of a range, cut to what the sample rate can carry."""
+    if low_hz >= limit_hz:
+        raise ValueError(f"the task asks about pitches past {limit_hz:g} Hz, the most at this rate")
+    return min(high_hz, limit_hz)
+
+
 @dataclass(frozen=True)
 class _Inference:
     laplace: Laplace
@@ -99,7 +106,7 @@ class _Inference:
 
     def peaks(self, low_hz: float, high_hz: float, count: int) -> list[tuple[float, float]]:
         spec, samples = self.laplace.spec, self.laplace.mixture.samples
-        grid = Grid(spec, samples, low_hz, min(high_hz, spec.highest_f0_hz))
+        grid = Grid(spec, samples, low_hz, _below(spec.highest_f0_hz, low_hz, high_hz))
         landscape = self.laplace.landscape(grid)
         found = landscape.peaks(least=count + 1, most=count + 7)[:count]
         found = [peak if peak.climbed else landscape.climb(peak) for peak in found]
@@ -143,7 +150,7 @@ class _Scores:
         return scores + 1e-30 * np.random.default_rng(self.seed).random(scores.shape)
 
     def peaks(self, low_hz: float, high_hz: float, count: int) -> list[tuple[float, float]]:
-        high_hz = min(high_hz, 0.475 * self.rate_hz)
+        high_hz = _below(0.475 * self.rate_hz, low_hz, high_hz)
         steps = max(int(_RIVAL_STEPS_PER_OCTAVE * np.log2(high_hz / low_hz)), 16)
         log_f0 = np.linspace(np.log(low_hz), np.log(high_hz), steps + 1)
         values, tops = self.strength(np.exp(log_f0)), []
