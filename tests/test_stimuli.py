@@ -389,8 +389,9 @@ def test_every_stimulus_is_a_command_whose_options_are_described():
     makers = {
         name for name in exported if hasattr(getattr(stimuli, name.replace("-", "_")), "__code__")
     }
-    helpers = {"add-masker", "add-ramps", "band-gain", "read-window", "write-sound"}
-    assert makers - helpers == set(KINDS) == {line.split()[0] for line in COMMANDS}
+    others = {"add-masker", "add-ramps", "band-gain", "read-blocks", "read-window", "write-sound"}
+    others |= {"speech-contour", "voice"}  # a contour is an array, which no option can hold
+    assert makers - others == set(KINDS) == {line.split()[0] for line in COMMANDS}
     group = typer.main.get_group(stimulus)
     for kind in KINDS:
         for option in group.get_command(None, kind).params:

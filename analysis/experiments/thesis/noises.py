@@ -83,7 +83,7 @@ def modulated_noise(quick: bool) -> Experiment:
 
     def draw(rows: pd.DataFrame, profile: Axes, pitches: Axes) -> None:
         draw_profiles(rows, profile)
-        pitches.hist(cents(rows["f0_hz"], 200) / 100, 25, (-6.25, 6.25))
+        pitches.hist(cents(rows["f0_hz"], 200) / 100, 25, range=(-6.25, 6.25))
         pitches.set(xlabel="pitch (semitones from 200 Hz)", ylabel="trials")
 
     return Experiment(
@@ -128,7 +128,7 @@ def edge_pitch(quick: bool) -> Experiment:
     def draw(rows: pd.DataFrame, ax: Axes) -> None:
         sides = dict(list(rows.groupby("side", sort=False)))
         semitones = [cents(own["f0_hz"], own["edge_hz"]) / 100 for own in sides.values()]
-        ax.hist(semitones, 13, (-13, 13), label=list(sides))
+        ax.hist(semitones, 13, range=(-13, 13), label=list(sides))
         ax.set(xlabel="pitch (semitones from the edge)", ylabel="trials")
         drawing.legend(ax)
 

@@ -27,7 +27,8 @@ def _three_octaves(f0_hz: float, probes: tuple[float, ...] = ()) -> Match:
 def _support(rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     """How much of the tone's lead over the tritone above it the octaves below and above have."""
     own, below, above, tritone = strengths(rows, 4).T
-    return (below - tritone) / (own - tritone), (above - tritone) / (own - tritone)
+    lead = np.where(own > tritone, own - tritone, np.inf)  # with no lead there is none to share
+    return (below - tritone) / lead, (above - tritone) / lead
 
 
 def pure_tones(quick: bool) -> Experiment:
