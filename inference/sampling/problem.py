@@ -103,6 +103,9 @@ class Problem:
 
     def laplace_start(self, modes: list[Array]) -> Start:
         """Laplace's Gaussians at these modes, weighted by their masses."""
+        most = int(np.clip(_MIXTURE_BYTES / (16 * modes[0].size ** 2), 1, 4))
+        if len(modes) == 1 and most > 1:
+            return self._components_start(modes[0], 2 * most)
         masses = np.array(
             [
                 Anchor(self.mixture, self.likelihood, mode, self.anchor.colour).score_one(
@@ -111,7 +114,6 @@ class Problem:
                 for mode in modes
             ]
         )
-        most = int(np.clip(_MIXTURE_BYTES / (16 * modes[0].size ** 2), 1, 4))
         kept = [i for i in np.argsort(-masses)[:most] if masses[i] > masses.max() - 3]
         log_weights = masses[kept] - log_sum_exp(masses[kept])
         frames = [
@@ -120,6 +122,21 @@ class Problem:
             )
             for i, weight in zip(kept, log_weights, strict=True)
         ]
+        return Start("laplace", frames, np.exp(log_weights))
+
+    def _components_start(self, mode: Array, most: int) -> Start:
+        """One mode's Gaussian under each leading component. One alone leaves the others in its tails."""
+        anchor = Anchor(self.mixture, self.likelihood, mode, self.anchor.colour)
+        (masses,) = anchor.score(
+            [self.mixture.source(self.f0_hz)], np.ones(self.mixture.shape, bool)
+        )
+        kept = [i for i in np.argsort(-masses.ravel())[:most] if masses.flat[i] > masses.max() - 5]
+        log_weights, frames = masses.flat[kept] - log_sum_exp(masses.flat[kept]), []
+        stiffness = self._curvature(mode)
+        for i, weight in zip(kept, log_weights, strict=True):
+            component = Component(self.f0_hz, *map(int, np.unravel_index(i, masses.shape)))
+            prior = self.mixture.gaussian(component, self.colour).families[0].precision(0)
+            frames.append(self.frame(anchor.split(component)[0], prior + stiffness, mode, weight))
         return Start("laplace", frames, np.exp(log_weights))
 
     def broad_start(self) -> Start:
