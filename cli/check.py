@@ -26,7 +26,7 @@ def check(
 ) -> None:
     """Check the Laplace evidence against HAIS and SMC.
 
-    Each pitch takes about six minutes on the default 80 ms, and about a minute on 10 ms.
+    Each pitch takes about six minutes on the default 80 ms, and under a minute on 10 ms.
     """
     from ..inference.sampling.check import check_evidence
     from ..models.loading import load_spec
