@@ -24,12 +24,10 @@ def panels(rows: int, columns: int, **options: Any) -> tuple[Figure, np.ndarray]
     return figure, axes
 
 
-def by_model(
-    results: pd.DataFrame, columns: int, draw: Callable[..., None], **options: Any
-) -> Figure:
+def by_model(results: pd.DataFrame, columns: int, draw: Callable[..., None]) -> Figure:
     """`columns` panels for each model, drawn by ``draw(its rows, *axes)``."""
     models = dict(list(results.groupby("model", sort=False)))
-    figure, axes = wrapped(len(models) * columns, columns if columns > 1 else 3, **options)
+    figure, axes = wrapped(len(models) * columns, columns if columns > 1 else 3)
     for model, rows in models.items():
         row = [next(axes) for _ in range(columns)]
         draw(rows, *row)

@@ -13,7 +13,7 @@ from ...models.arrays import Array
 from ...models.fields import hint
 from ...models.hearing import hear
 from ...models.loading import PRESETS, load_spec
-from ...models.period import period_prior
+from ...models.period import period_prior, with_range
 from ...models.spec import Spec
 
 if TYPE_CHECKING:
@@ -63,11 +63,7 @@ class Listener:
         if spec.sound.full_scale_db_spl is not None and trial.full_scale_db_spl is not None:
             spec = spec.edit(sound={"full_scale_db_spl": trial.full_scale_db_spl})
         low_hz, high_hz = trial.task.range_hz
-        ends = {
-            "min_hz": min(low_hz, spec.period.min_hz),
-            "max_hz": max(high_hz, spec.period.max_hz),
-        }
-        return spec.edit(period=ends)
+        return with_range(spec, min(low_hz, spec.period.min_hz), max(high_hz, spec.period.max_hz))
 
     def listen(self, sound: Array, rate_hz: float, trial: "Trial", seed: int) -> Percept:
         """Hear a sound, with the nerve noise of this seed."""

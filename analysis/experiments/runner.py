@@ -84,7 +84,7 @@ def run_experiment(
         last = ["seed", "seconds", "version", "spec"]
         trials = trials[[*trials.columns.drop(last), *last]]
         outputs.write_table(trials, folder / "trials.csv")
-        findings = _write(folder, title or todo[0].title, plan, frames, provenance)
+        findings = _write(folder, title or todo[0].title, observers, frames, provenance)
     return Results(folder, trials, findings, settings_of)
 
 
@@ -150,12 +150,11 @@ def _one_line(observer: Observer, trial: Trial | None = None) -> str:
 def _write(
     folder: Path,
     title: str,
-    plan: dict[Experiment, list[Job]],
+    observers: dict[str, Observer],
     frames: dict[Experiment, pd.DataFrame],
     provenance: dict[str, Any],
 ) -> pd.DataFrame:
     """Write all but the trials, and return the findings."""
-    observers = {job.observer.name: job.observer for part in plan.values() for job in part}
     specs = {name: _one_line(observer) for name, observer in observers.items()}
 
     def write(table: pd.DataFrame, name: str) -> None:
