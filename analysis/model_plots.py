@@ -28,14 +28,15 @@ def plot_draws(draws: xr.Dataset, axes: Sequence[Sequence[Axes]] | None = None) 
             1000 * shown["time"], shown["waveform"], color="0.75", linewidth=0.5, label="sound"
         )
         plot_waveform(shown["periodic"], left).lines[-1].set_label("periodic part")
-        variances = draw["envelope"].values
-        time_ms = 1000 * (draw["onset_s"].item() + draw["tap"].values)
-        height = float(np.abs(shown["periodic"]).max()) * variances / variances.max()
-        left.plot(time_ms, height, "k", linewidth=1, scalex=False, label="envelope ψ")
-        left.set_xlim(0, 1000 * float(shown["time"][-1]))
-        left.set_title(
-            f"f0 = {draw['f0_hz']:.1f} Hz, τ = {1000 * draw['decay_s']:.2f} ms", size="medium"
-        )
+        left.set(xlim=(0, 1000 * float(shown["time"][-1])))
+        title = f"f0 = {draw['f0_hz']:.1f} Hz"
+        if "envelope" in draw:
+            variances = draw["envelope"].values
+            time_ms = 1000 * (draw["onset_s"].item() + draw["tap"].values)
+            height = float(np.abs(shown["periodic"]).max()) * variances / variances.max()
+            left.plot(time_ms, height, "k", linewidth=1, scalex=False, label="envelope ψ")
+            title += f", τ = {1000 * draw['decay_s']:.2f} ms"
+        left.set_title(title, size="medium")
         window = np.hanning(draw.sizes["time"])
         frequency_khz = np.fft.rfftfreq(window.size, 1000 * float(draw["time"][1]))
         spectra = np.abs(np.fft.rfft(window * [draw["waveform"], draw["periodic"]]))

@@ -22,7 +22,7 @@ CONDITIONS = {
 
 def needs(folder):
     if not folder.is_dir():
-        sys.exit(f"skipped: the recordings are not in ../shared/data/{folder.name}")
+        sys.exit(f"skipped: the data are not in ../shared/data/{folder.name}")
 
 
 def with_noise(sound, rate, condition, seed):

@@ -17,7 +17,8 @@ _FOR_BLANKS = "A table's {}, where its rows give none."
 @terminal.refusals()
 def experiment(
     name: Annotated[
-        str, Argument(metavar="NAME|TRIALS.csv", help="thesis, five, limens, or a table.")
+        str,
+        Argument(metavar="NAME|TRIALS.csv", help="thesis, five, limens, periphery, or a table."),
     ],
     out: Annotated[Path, Option(metavar="DIR", help="A new folder, or one to resume.")],
     model: Annotated[

@@ -9,7 +9,7 @@ from . import sounds, terminal
 
 Source = Annotated[
     str | None,
-    Argument(metavar="[NAME|PATH]", help="natural, tracking, coupled, uncoupled or a TOML spec."),
+    Argument(metavar="[NAME|PATH]", help="A preset, such as natural or coupled, or a TOML spec."),
 ]
 
 
@@ -64,7 +64,8 @@ def simulate(
         draw, path = drawn.isel(draw=index), out / f"draw-{index:03d}.wav"
         with replacing(path) as temporary:
             write_sound(temporary, draw["waveform"].values, spec.sound.sample_rate_hz)
-        print(f"{path}  f0 {draw['f0_hz']:8.2f} Hz  decay {1000 * draw['decay_s']:6.2f} ms")
+        decay = f"  decay {1000 * draw['decay_s']:6.2f} ms" if "decay_s" in draw else ""
+        print(f"{path}  f0 {draw['f0_hz']:8.2f} Hz{decay}")
     terminal.save_figure(lambda: plot_draws(drawn), out / "draws.png")
 
 

@@ -4,11 +4,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy import linalg
 
+from ..models.aperiodic import AperiodicSource
 from ..models.arrays import Array
 from ..models.harmonics import Basis
 from ..models.mixture import Component, Mixture
-from ..models.source import Source
 from ..models.spec import POWER
 from .colour import ColourFit
 from .curvature import Curvature
@@ -18,7 +19,7 @@ from .screen import Grid, Periodogram, spectrum_axis
 from .threads import spread
 
 if TYPE_CHECKING:
-    from ..models.transient import TransientSource
+    from ..models.mixture import AnySource
 
 _STACK_BYTES = 2**21
 
@@ -88,13 +89,18 @@ class Anchor:
             alone[snrs] = [self.background_evidence(p) for p in self.mixture.noise_powers[snrs]]
         return self.mixture.log_weights + alone[:, None, None]
 
-    def score(self, sources: "list[Source | TransientSource]", wanted: Array) -> Array:
+    def score(self, sources: "list[AnySource]", wanted: Array) -> Array:
         """At each source's period, the evidence of the `wanted` components, and −inf for the rest."""
         gains = np.full((len(sources), *self.mixture.shape), -np.inf)
-        for marginal, snrs in self._groups:
+        periodic = [source for source in sources if not isinstance(source, AperiodicSource)]
+        for source, own in zip(sources, gains, strict=True):
+            if isinstance(source, AperiodicSource):
+                for snr, scale, _ in np.argwhere(wanted):
+                    own[snr, scale] = self._add(source, snr, scale)[0]
+        for marginal, snrs in self._groups if periodic else []:
             shapes = wanted[snrs].any(axis=0)
             # One block from each source at a time, so that the large solve has columns enough.
-            for blocks in zip(*(source.blocks(shapes) for source in sources), strict=True):
+            for blocks in zip(*(source.blocks(shapes) for source in periodic), strict=True):
                 projections = self._project(marginal, [block.basis for block in blocks])
                 for i, (block, projection) in enumerate(zip(blocks, projections, strict=True)):
                     measured = 0
@@ -103,11 +109,18 @@ class Anchor:
                             measurement, measured = projection.leading(size).as_measurement(), size
                         stacks = min(members.size, 1 + members.size * 8 * size**2 // _STACK_BYTES)
                         for some in np.array_split(members, stacks):
-                            covariances = sources[i].covariances(scale, some)
+                            covariances = periodic[i].covariances(scale, some)
                             for snr in snrs[wanted[snrs, scale].any(axis=1)]:
                                 power = self.mixture.powers[snr]
                                 gains[i, snr, scale, some] = measurement.gains(covariances, power)
         return self.base + gains
+
+    def _add(self, source: AperiodicSource, snr: int, scale: int) -> tuple[float, Marginal]:
+        """An aperiodic source and its background are one stationary process: its gain, and its fit."""
+        alone = self.marginal(self.mixture.noise_powers[snr])
+        bands = self.mixture.powers[snr] * source.autocovariances[scale]
+        together = Marginal(self.expansion, alone.noise.plus(bands))
+        return together.log_evidence - alone.log_evidence, together
 
     def screen(self, grid: Grid) -> Array:
         """(node, snr, scale): the approximate gain of each class of components over `base`."""
@@ -138,13 +151,20 @@ class Anchor:
 
     def score_one(self, component: Component) -> float:
         """One component's evidence, whatever the curvature, without factoring other backgrounds."""
-        basis, covariance = self.mixture.periodic_part(component)
-        gain = self.project(component, basis, exact=True).posterior(covariance)[0]
+        if isinstance(source := self.mixture.source(component.f0_hz), AperiodicSource):
+            gain = self._add(source, component.snr, component.scale)[0]
+        else:
+            basis, covariance = self.mixture.periodic_part(component)
+            gain = self.project(component, basis, exact=True).posterior(covariance)[0]
         weight = self.mixture.log_weights[component.snr, component.scale, component.shape]
         return weight + self.background_evidence(self.mixture.noise_powers[component.snr]) + gain
 
     def split(self, component: Component) -> tuple[Array, Array]:
         """The component's most probable waveform, and its periodic part."""
+        if isinstance(source := self.mixture.source(component.f0_hz), AperiodicSource):
+            _, fit = self._add(source, component.snr, component.scale)
+            bands = self.mixture.bands(component.f0_hz)[component.snr, component.scale]
+            return fit.mode, linalg.matmul_toeplitz(bands, fit.pull)
         basis, covariance = self.mixture.periodic_part(component)
         weights = self.project(component, basis).posterior(covariance)[1]
         marginal = self.marginal(self.mixture.noise_powers[component.snr])

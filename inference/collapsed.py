@@ -63,8 +63,11 @@ class LaplaceMarginal(ValueAndGradients):
     varying = 3
 
     def __init__(self, response: xr.DataArray, spec: Spec, f0_hz: float | None = None) -> None:
-        if spec.impulse_response.train != "steady":
-            raise ValueError("LaplaceMarginal needs the steady train; `log_evidence` takes either")
+        if spec.impulse_response.train != "steady" or spec.aperiodicity:
+            raise ValueError(
+                "LaplaceMarginal needs the steady train and no aperiodicity; "
+                "`log_evidence` and `compare_models` take any spec"
+            )
         laplace = Laplace(response, spec)
         self.spec, self._mixture_weights = spec, laplace.mixture.log_weights
         self._negligible = laplace.mixture.negligible

@@ -145,6 +145,9 @@ class Landscape:
         sizes = np.array([source.size(scale) for scale in range(self.mixture.shape[1])], float)
         counts = self.plausible(cell).sum(axis=(0, 1, 3))
         samples, widest = self.mixture.samples, sizes[counts > 0].max()
+        if self.mixture.spec.aperiodicity:
+            ear = self.anchors[0].likelihood.ear
+            return 1e7 + counts.sum() * widest**2 * (widest + 500 if ear else 15)
         overhead = 1e7 + 3e7 * np.count_nonzero(counts)
         solve = min(samples, 5000) if self.anchors[0].likelihood.ear else 0
         return (
@@ -182,7 +185,8 @@ class Landscape:
     def _widest(self, log_f0: float) -> float:
         """Half the main lobe of the fundamental alone, which is the broadest a peak can be."""
         duration_s = self.mixture.samples / self.mixture.spec.sound.sample_rate_hz
-        return min(0.5 / duration_s / float(np.exp(log_f0)), 0.1)
+        lobe = 0.5 / duration_s / float(np.exp(log_f0))
+        return min(lobe, 0.1) + self.mixture.spec.aperiodicity
 
     def climb(self, peak: Peak) -> Peak:
         """Find the top and the width, by parabolas through the best point and its neighbours."""

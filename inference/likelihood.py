@@ -19,7 +19,7 @@ from .gaussian import Expansion
 
 @dataclass(frozen=True, eq=False)
 class Mode:
-    """A waveform, and its log joint density ."""
+    """A waveform, and its log joint density."""
 
     waveform: Array
     height: float
@@ -33,6 +33,13 @@ class Likelihood:
         self.response = np.ascontiguousarray(checked(response, spec).values.T)
         self.samples = len(self.response)
         self.ear = None if spec.ear.kind == "none" else periphery(spec)
+        if self.ear and self.samples <= self.ear.low_pass.delay:
+            ms = 1000 / spec.sound.sample_rate_hz
+            raise ValueError(
+                f"the window of {self.samples * ms:.3g} ms is too short: with phase locking to "
+                f"{spec.ear.phase_locking_hz:g} Hz, the nerve takes "
+                f"{self.ear.low_pass.delay * ms:.3g} ms to respond"
+            )
         self._single = self.response.astype(np.float32)
 
     @property

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 
 from ..models.arrays import Array, log_sum_exp
 from .landscape import CONTENTION, Landscape, Peak
@@ -39,11 +40,20 @@ class Cells:
         """The log of the whole mass."""
         return float(log_sum_exp(self.log_mass))
 
+    def quantiles_hz(self, shares: ArrayLike) -> Array:
+        """The pitches below which these shares of the mass lie."""
+        edges = np.unique([self.low, self.high])
+        density = np.exp(self.log_mass - self.total) / (self.high - self.low)
+        # Cells may overlap or leave gaps, so add up the density's steps from edge to edge.
+        steps = np.searchsorted(edges, [*self.low, *self.high])
+        masses = np.cumsum(np.bincount(steps, [*density, *-density]))[:-1] * np.diff(edges)
+        below = np.pad(np.cumsum(np.maximum(masses, 0)), (1, 0))
+        return np.exp(np.interp(np.multiply(shares, below[-1]), below, edges))
+
     def interval_hz(self, level: float) -> tuple[float, float]:
-        """The central interval that holds a share of the mass, for cells in order."""
-        below = np.pad(np.cumsum(np.exp(self.log_mass - self.total)), (1, 0))
-        ends = np.interp([0.5 - level / 2, 0.5 + level / 2], below, [self.low[0], *self.high])
-        return float(np.exp(ends[0])), float(np.exp(ends[1]))
+        """The central interval that holds a share of the mass."""
+        low, high = self.quantiles_hz([0.5 - level / 2, 0.5 + level / 2])
+        return float(low), float(high)
 
     def credible_set_hz(self, level: float) -> list[tuple[float, float]]:
         """The intervals of highest density in Ω that together hold a share of the mass."""

@@ -1,7 +1,8 @@
 """A cheap approximation of the evidence, on a grid dense enough to hold every peak.
 
 It treats harmonics as independent and ignores the impulse response's decay, so a period's score is
-a weighted sum of the periodogram along a comb. It only says where the exact evidence is needed.
+a weighted sum of the periodogram along a comb, or over an aperiodic source's bands. It only says
+where the exact evidence is needed.
 """
 
 from dataclasses import dataclass
@@ -11,10 +12,12 @@ from itertools import pairwise
 import numpy as np
 from scipy import fft
 
+from ..models.aperiodic import AperiodicSource
 from ..models.arrays import Array, kernel
 from ..models.source import harmonic_gains
 from ..models.spec import Spec
 from .gaussian import Expansion, Marginal
+from .threads import spread
 
 _PADDING = 12
 _BLOCKS_PER_OCTAVE = 6
@@ -81,6 +84,21 @@ class Periodogram:
         scores -= np.minimum(periods, 1, dtype=np.float32)[:, None] * np.log1p(flat).sum(axis=1)
         return scores.reshape(f0_hz.size, powers.size, -1)
 
+    def band_scores(self, spec: Spec, f0_hz: Array, powers: Array) -> Array:
+        """(period, power, scale): Whittle's gain for an aperiodic source."""
+        at = np.linspace(0, self.surprise.size - 1, self.samples + 1)
+        surprise, precision = (
+            np.interp(at, np.arange(values.size), values).astype(np.float32)
+            for values in (self.surprise, self.precision * 2 / self.samples)
+        )
+
+        def gain(f0: float) -> Array:
+            bands = AperiodicSource(spec, self.samples, f0).periodograms().astype(np.float32)
+            total = 1 + powers.astype(np.float32)[:, None, None] * (bands * precision)
+            return (1 - 1 / total) @ surprise - np.log(total).sum(axis=-1)
+
+        return np.array(spread(gain, f0_hz.tolist())) / 2  # there are two points to a bin
+
 
 @kernel
 def interpolate(values: Array, position: float) -> float:
@@ -114,7 +132,8 @@ class Grid:
     @cached_property
     def edges(self) -> Array:
         """The cells' edges, in log f0."""
-        count = 1.5 * self.fineness * self.samples * np.log(self.high_hz / self.low_hz)
+        lobes = min(self.samples, 2 / (self.spec.aperiodicity + 1e-300))
+        count = 1.5 * self.fineness * lobes * np.log(self.high_hz / self.low_hz)
         return np.linspace(np.log(self.low_hz), np.log(self.high_hz), max(int(count), 16) + 1)
 
     @property
@@ -140,6 +159,8 @@ class Grid:
 
     def scores(self, periodogram: Periodogram, powers: Array) -> Array:
         """(node, power, scale): the gain in log-evidence, with weights blended between knots."""
+        if self.spec.aperiodicity:
+            return periodogram.band_scores(self.spec, np.exp(self.nodes), powers)
         knots = [
             (cell, periodogram.leverage(self.spec, np.exp(self.edges[cell]), powers, gains))
             for cell, gains in self._knots

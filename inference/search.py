@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..models.aperiodic import AperiodicSource
 from ..models.arrays import Array
 from ..models.background import Colours
 from ..models.gaussians import GaussianMixture
@@ -247,7 +248,8 @@ class Search:
             # Λ vanishes in silent channels above phase locking, though silence is informative.
             error = np.minimum(error, 10 * np.quantile(error, 0.05))
             if component is not None:
-                taken = self._taken(component, cycles, prior.background.spectrum(cycles) + error)
+                background = family.noise(colour.values, self.samples)
+                taken = self._taken(component, cycles, background.spectrum(cycles) + error)
             centre = np.log(self._noise_power(component))
             pull = -prior.log_density(waveform)[1]
             colour = refit_colour(family, colour, centre, pull, error, taken)
@@ -262,6 +264,13 @@ class Search:
 
     def _taken(self, component: Component, cycles: Array, noise_spectrum: Array) -> Array:
         """The share of the degrees of freedom at each frequency that the harmonics use up."""
+        if isinstance(source := self.mixture.source(component.f0_hz), AperiodicSource):
+            bands = self.mixture.powers[component.snr] * source.periodograms()[component.scale]
+            fine = np.linspace(0, 0.5, bands.size)
+            used = np.cumsum(bands / (bands + np.interp(fine, cycles, noise_spectrum))) * fine[1]
+            spacing = component.f0_hz / self.spec.sound.sample_rate_hz
+            below, above = np.interp([cycles - spacing / 2, cycles + spacing / 2], fine, used)
+            return np.minimum((above - below) / spacing, 0.9)
         power = np.pad(harmonic_gains(self.spec, component.f0_hz)[component.scale], 1) ** 2
         spacing = component.f0_hz / self.spec.sound.sample_rate_hz
         power *= self.mixture.powers[component.snr] / power.sum()

@@ -64,7 +64,8 @@ def _build(ear: Ear, rectify: Piece, rate_hz: int, gain_db: float) -> Periphery:
     centre_hz = np.linspace(ends[0], ends[1], ear.channels)
     if ear.spacing == "erb":
         centre_hz = erb_spaced_hz(ends[0], ends[1], ear.channels)
-    bandwidth_hz = 1.019 * ear.bandwidth_factor * erb_hz(centre_hz)
+    widths_hz = np.full(ear.channels, ear.bandwidth_hz) if ear.bandwidth_hz else erb_hz(centre_hz)
+    bandwidth_hz = 1.019 * ear.bandwidth_factor * widths_hz
     gains_db = np.full(ear.channels, gain_db)
     if ear.gains == "threshold":
         gains_db -= np.minimum(threshold_db(centre_hz) - threshold_db(np.array(1000.0)), 120)

@@ -48,7 +48,7 @@ def _as_int(value: Any) -> Any:
 
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True)]
-Count = Annotated[int, Field(ge=1, le=512, strict=True), BeforeValidator(_as_int)]
+Count = Annotated[int, Field(ge=1, le=1024, strict=True), BeforeValidator(_as_int)]
 OneOrMore = (BeforeValidator(_as_tuple), Field(min_length=1))
 Positives = Annotated[tuple[Positive, ...], *OneOrMore]
 

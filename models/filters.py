@@ -146,6 +146,11 @@ class LowPass:
         taps = ideal * np.kaiser(count, 0.1102 * (80 - 8.7))
         return taps / taps.sum()
 
+    @property
+    def delay(self) -> int:
+        """In samples: about 2.5 periods of the cut-off."""
+        return self.taps.size // 2
+
     @cached_property
     def _block(self) -> Array:
         """Sixteen rows of the convolution matrix, so that filtering is a run of matrix products."""

@@ -27,6 +27,12 @@ class Family:
     covariances: Array
     log_weights: Array
 
+    @classmethod
+    def of_noise(cls, noise: Noise, log_weight: float = 0.0) -> "Family":
+        """One component, with no F·z."""
+        nothing = Harmonics(noise.samples, 1.0, 1)
+        return cls(noise, nothing, np.zeros((1, 2, 2)), np.array([log_weight]))
+
     @cached_property
     def _woodbury(self) -> tuple[Array, Array]:
         gram = self.basis.gram(self.noise)
@@ -72,13 +78,12 @@ class GaussianMixture:
 
     @classmethod
     def of_noise(cls, noise: Noise) -> "GaussianMixture":
-        """A background alone."""
-        nothing = Harmonics(noise.samples, 1.0, 1)
-        return cls([Family(noise, nothing, np.zeros((1, 2, 2)), np.zeros(1))])
+        """A stationary process alone."""
+        return cls([Family.of_noise(noise)])
 
     @property
     def background(self) -> Noise:
-        """The first family's background, for preconditioning."""
+        """The first family's stationary part, for preconditioning."""
         return self.families[0].noise
 
     def log_density(self, waveform: Array) -> tuple[float, Array]:

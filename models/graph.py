@@ -19,7 +19,7 @@ from .interpreter import compile_graph
 from .mixture import Mixture
 from .ops import Filter, LogDensity
 from .period import checked_f0, period_prior
-from .pieces import Tensor, envelope_of, envelope_reach, rectifier_of
+from .pieces import Tensor, envelope_of, envelope_reach, rectifier_of, train_gain
 from .response import check_length, checked, coordinates
 from .spec import TIMBRE_KEYS, Period, Spec
 from .train import pulse_train
@@ -49,7 +49,8 @@ def build_model(
     -------
     pymc.Model
         With the variables `period` (in seconds), `f0_hz`, `component`, `impulse_response` (tap),
-        `periodic` (time), `waveform` (time) and `response` (channel, time).
+        `periodic` (time), `waveform` (time) and `response` (channel, time). An aperiodic source has
+        no impulse response.
     """
     if (response is None) == (duration_s is None):
         raise ValueError("give either a response or duration_s")
@@ -110,37 +111,22 @@ def _period(spec: Spec) -> Tensor:
 
 
 def _generative_waveform(mixture: Mixture, name: str, observed: Array | None) -> Tensor:
-    spec, prior, samples = mixture.spec, mixture.spec.impulse_response, mixture.samples
-    rate_hz, model = spec.sound.sample_rate_hz, pm.modelcontext(None)
+    spec, samples, model = mixture.spec, mixture.samples, pm.modelcontext(None)
     period = _period(spec)
     f0_hz = pm.Deterministic("f0_hz", 1 / period)
 
     component = pm.Categorical("component", p=np.exp(mixture.log_weights).ravel())
-    axes = (*mixture.shape[:2], -1, prior.onsets)
-    places = np.indices(mixture.log_weights.reshape(axes).shape).reshape(4, -1)
-    snr, scale, decay, onset = (pt.as_tensor(place)[component] for place in places)
-    decay_s = pm.Deterministic("decay_s", pt.stack(prior.decays_s(period))[decay])
-    onset_s = pm.Deterministic("onset_s", period * onset / prior.onsets)
-
-    # Taps and harmonics are sized for the longest period; envelope and taper silence the rest.
-    envelope, slowest_s = envelope_of(spec), max(prior.decays_s(1 / spec.period.min_hz))
-    taps = int(np.ceil(envelope_reach(envelope) * slowest_s * rate_hz)) + 1
-    model.add_coord("tap", np.arange(taps) / rate_hz)
-    time_s = pt.as_tensor(np.arange(taps) / rate_hz)
-    variances = pm.Deterministic("envelope", envelope(time_s, decay_s), dims="tap")  # (3.4)
-    innovation = pm.Normal("innovation", dims="tap")
-    impulse = pm.Deterministic("impulse_response", pt.sqrt(variances) * innovation, dims="tap")
-
+    places = np.indices(mixture.shape).reshape(3, -1)
+    snr, scale, shape = (pt.as_tensor(place)[component] for place in places)
     timbre = [
         pm.Deterministic(key, pt.as_tensor(values)[scale])
-        for key, values in zip(TIMBRE_KEYS, np.array(prior.timbres).T, strict=True)
+        for key, values in zip(TIMBRE_KEYS, np.array(spec.impulse_response.timbres).T, strict=True)
     ]
-    train = pulse_train(spec, taps, samples, f0_hz, onset_s, timbre)  # (3.1, 5.1)
-    mean_square = convolve1d(train**2, variances, mode="valid").mean()
-    gain = pt.sqrt(pt.as_tensor(mixture.powers)[snr] / mean_square)
-    periodic = pm.Deterministic(
-        "periodic", gain * convolve1d(train, impulse, mode="valid"), dims="time"
-    )
+    power = pt.as_tensor(mixture.powers)[snr]
+    if spec.aperiodicity:
+        periodic = _wandering_partials(spec, samples, f0_hz, timbre, power)
+    else:
+        periodic = _filtered_train(spec, samples, period, f0_hz, shape, timbre, power)
 
     noise_power = pt.as_tensor(mixture.noise_powers)[snr]
     if (family := mixture.colours) is None:
@@ -156,10 +142,60 @@ def _generative_waveform(mixture: Mixture, name: str, observed: Array | None) ->
     autocovariance = Filter(FourierSeries(2 * family.frequency_hz.size - 2))(
         pt.stack([spectrum, 0 * spectrum])
     )
+    covariance = _toeplitz(autocovariance, samples, family.frequency_hz.size - 1)
+    return pm.MvNormal(name, periodic, covariance, dims="time", observed=observed)
+
+
+def _toeplitz(autocovariance: Tensor, samples: int, last_lag: int) -> Tensor:
     lags = np.abs(np.subtract.outer(*[np.arange(samples, dtype=np.int32)] * 2))
     # PyTensor would inspect a NumPy index one element at a time.
-    index = pt.constant(np.minimum(lags, family.frequency_hz.size - 1))
-    return pm.MvNormal(name, periodic, autocovariance[index], dims="time", observed=observed)
+    return autocovariance[pt.constant(np.minimum(lags, last_lag))]
+
+
+def _filtered_train(
+    spec: Spec,
+    samples: int,
+    period: Tensor,
+    f0_hz: Tensor,
+    shape: Tensor,
+    timbre: list[Tensor],
+    power: Tensor,
+) -> Tensor:
+    """The pulse train through a random impulse response."""
+    prior, rate_hz = spec.impulse_response, spec.sound.sample_rate_hz
+    decay_s = pm.Deterministic("decay_s", pt.stack(prior.decays_s(period))[shape // prior.onsets])
+    onset_s = pm.Deterministic("onset_s", period * (shape % prior.onsets) / prior.onsets)
+
+    # Taps and harmonics are sized for the longest period; envelope and taper silence the rest.
+    envelope, slowest_s = envelope_of(spec), max(prior.decays_s(1 / spec.period.min_hz))
+    taps = int(np.ceil(envelope_reach(envelope) * slowest_s * rate_hz)) + 1
+    pm.modelcontext(None).add_coord("tap", np.arange(taps) / rate_hz)
+    time_s = pt.as_tensor(np.arange(taps) / rate_hz)
+    variances = pm.Deterministic("envelope", envelope(time_s, decay_s), dims="tap")  # (3.4)
+    innovation = pm.Normal("innovation", dims="tap")
+    impulse = pm.Deterministic("impulse_response", pt.sqrt(variances) * innovation, dims="tap")
+
+    train = pulse_train(spec, taps, samples, f0_hz, onset_s, timbre)  # (3.1, 5.1)
+    gain = pt.sqrt(power / convolve1d(train**2, variances, mode="valid").mean())
+    return pm.Deterministic(
+        "periodic", gain * convolve1d(train, impulse, mode="valid"), dims="time"
+    )
+
+
+def _wandering_partials(
+    spec: Spec, samples: int, f0_hz: Tensor, timbre: list[Tensor], power: Tensor
+) -> Tensor:
+    """A Gaussian band of noise around each harmonic."""
+    rate_hz = spec.sound.sample_rate_hz
+    frequency_hz = f0_hz * np.arange(1.0, np.ceil(rate_hz / 2 / spec.period.min_hz))
+    powers = train_gain(spec)(frequency_hz, f0_hz, *timbre) ** 2
+    phase = 2 * np.pi * np.arange(samples)[:, None] / rate_hz * frequency_hz
+    bands = pt.cos(phase) * pt.exp(-0.5 * pt.sqr(spec.aperiodicity * phase))
+    # A trace of white noise keeps the matrix definite.
+    lags = power * pt.dot(bands, powers) / powers.sum() + 1e-8 * (np.arange(samples) == 0)
+    return pm.MvNormal(
+        "periodic", np.zeros(samples), _toeplitz(lags, samples, samples), dims="time"
+    )
 
 
 def _mixture_waveform(

@@ -33,7 +33,7 @@ def load_spec(source: str | Path | Spec = DEFAULT_PRESET) -> Spec:
     Parameters
     ----------
     source
-        A preset's name (``natural``, ``tracking``, ``coupled``, ``uncoupled``) or a TOML file.
+        A preset's name (any key of `PRESETS`, such as ``natural`` or ``coupled``) or a TOML file.
         A `Spec` is returned as it is.
 
     Raises

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 from functools import reduce
+from itertools import product
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from .aperiodic import AperiodicSource
 from .arrays import Array, log_sum_exp
 from .background import colours, noise_power
 from .fields import values_of
@@ -17,6 +19,8 @@ from .spec import POWER, Spec
 
 if TYPE_CHECKING:
     from .transient import TransientSource
+
+    AnySource = Source | TransientSource | AperiodicSource
 
 
 @dataclass(frozen=True)
@@ -48,9 +52,11 @@ class Mixture:
         by_scale = reduce(np.add.outer, by_key).ravel()
         decays = _log_shares(prior.decay_weights, len(prior.decays_s(1.0)))
         by_shape = np.add.outer(decays, _log_shares(prior.onset_weights, prior.onsets)).ravel()
+        self.broadest = int(np.argmax(prior.decays_s(1.0))) * prior.onsets
+        if spec.aperiodicity:
+            by_shape, self.broadest = np.zeros(1), 0
         self.log_weights = by_snr[:, None, None] + by_scale[:, None] + by_shape
         self.shape = self.log_weights.shape
-        self.broadest = int(np.argmax(prior.decays_s(1.0))) * prior.onsets
         coloured = spec.background.kind == "coloured"
         self.colours = colours(spec.background, spec.sound.sample_rate_hz) if coloured else None
         floor = self.colours.floor if self.colours else self.noise_powers.min()
@@ -64,17 +70,27 @@ class Mixture:
         snrs = np.arange(self.powers.size)
         return [snrs] if self.colours else list(snrs[:, None])
 
-    def source(self, f0_hz: float) -> "Source | TransientSource":
-        """The periodic part at one period."""
+    def source(self, f0_hz: float) -> "AnySource":
+        """The source at one period."""
+        if self.spec.aperiodicity:
+            return AperiodicSource(self.spec, self.samples, f0_hz)
+        return self._periodic(f0_hz)
+
+    def _periodic(self, f0_hz: float) -> "Source | TransientSource":
         if self.spec.impulse_response.train == "steady":
             return Source(self.spec, self.samples, f0_hz, self.negligible)
         from .transient import TransientSource  # its Op takes a moment to import
 
         return TransientSource(self.spec, self.samples, f0_hz)
 
+    def bands(self, f0_hz: float) -> Array:
+        """(snr, scale, lag): the autocovariance of an aperiodic source at one period."""
+        source = AperiodicSource(self.spec, self.samples, f0_hz)
+        return self.powers[:, None, None] * source.autocovariances
+
     def periodic_part(self, component: Component) -> tuple[Basis, Array]:
-        """F and the covariance of z for one component."""
-        source, wanted = self.source(component.f0_hz), np.zeros(self.shape[1:], bool)
+        """F and the covariance of z for one component of an exactly periodic source."""
+        source, wanted = self._periodic(component.f0_hz), np.zeros(self.shape[1:], bool)
         wanted[component.scale, component.shape] = True
         (block,) = source.blocks(wanted)
         (covariance,) = source.covariances(component.scale, np.array([component.shape]))
@@ -88,8 +104,11 @@ class Mixture:
 
     def gaussian(self, component: Component, colour: Array | None = None) -> GaussianMixture:
         """The prior over waveforms given one component."""
-        basis, covariance = self.periodic_part(component)
         noise = self.noise(self.noise_powers[component.snr], colour)
+        if self.spec.aperiodicity:
+            bands = self.bands(component.f0_hz)[component.snr, component.scale]
+            return GaussianMixture.of_noise(noise.plus(bands))
+        basis, covariance = self.periodic_part(component)
         return GaussianMixture([Family(noise, basis, covariance[None], np.zeros(1))])
 
     def at(self, f0_hz: float, colour: Array | None = None) -> GaussianMixture:
@@ -104,8 +123,17 @@ class Mixture:
             surprise = 0.5 * ((colour[0] - np.log(self.noise_powers)) / self.colours.level_sd) ** 2
             log_weights = log_weights - surprise[:, None, None]
             log_weights -= log_sum_exp(log_weights)
-        source, families = self.source(f0_hz), []
         backgrounds = [(self.noise(self.noise_powers[s[0]], colour), s) for s in self.sharing]
+        if self.spec.aperiodicity:
+            bands = self.bands(f0_hz)
+            return GaussianMixture(
+                [
+                    Family.of_noise(noise.plus(bands[snr, scale]), log_weights[snr, scale, 0])
+                    for noise, snrs in backgrounds
+                    for snr, scale in product(snrs, range(self.shape[1]))
+                ]
+            )
+        source, families = self._periodic(f0_hz), []
         for scale in range(self.shape[1]):
             wanted = np.outer(np.arange(self.shape[1]) == scale, np.ones(self.shape[2], bool))
             for basis, [(_, shapes, _)] in source.blocks(wanted):

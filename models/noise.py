@@ -1,4 +1,4 @@
-"""Stationary Gaussian noise whose precision matrix is banded."""
+"""Stationary Gaussian noise, held as the autoregression that whitens it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,18 +15,21 @@ class Noise:
     """N(0, N) over `samples` samples of a stationary autoregression.
 
     `whitener` is the prediction-error filter scaled to give unit variance: one tap for white noise.
+    `lags` is the autocovariance, as far as that filter reaches.
     """
 
     samples: int
+    lags: Array
     whitener: Array
     log_det: float
 
     @classmethod
     def from_autocovariance(cls, autocovariance: Array, samples: int) -> "Noise":
         """The process of greatest entropy that has the given lags."""
-        taps, errors = _levinson(np.array(autocovariance[:samples], dtype=float))
+        lags = np.array(autocovariance[:samples], dtype=float)
+        taps, errors = _levinson(lags, np.zeros(0))
         log_det = np.log(errors).sum() + (samples - errors.size) * np.log(errors[-1])
-        return cls(samples, taps / np.sqrt(errors[-1]), float(log_det))
+        return cls(samples, lags, taps / np.sqrt(errors[-1]), float(log_det))
 
     @classmethod
     def white(cls, variance: float, samples: int) -> "Noise":
@@ -37,6 +40,16 @@ class Noise:
     def order(self) -> int:
         """The number of non-zero diagonals of N⁻¹ below the main one."""
         return self.whitener.size - 1
+
+    def plus(self, autocovariance: Array) -> "Noise":
+        """Its sum with an independent stationary process, which is given at every lag."""
+        return self.from_autocovariance(self._autocovariance + autocovariance, self.samples)
+
+    @cached_property
+    def _autocovariance(self) -> Array:
+        values = np.pad(self.lags, (0, self.samples - self.lags.size))
+        _continue(values, self.whitener)
+        return values
 
     def spectrum(self, cycles_per_sample: Array) -> Array:
         """Power spectrum, on the scale on which white noise has its variance everywhere."""
@@ -59,10 +72,12 @@ class Noise:
         return [_gram_of_filter(*part) for part in parts]
 
     def draw(self, rng: np.random.Generator) -> Array:
-        """One waveform, cut from a loop long enough to have forgotten its start."""
-        size = fft.next_fast_len(self.samples + 8 * self.order, real=True)
-        white = fft.rfft(rng.standard_normal(size))
-        return fft.irfft(white / fft.rfft(self.whitener, size), size)[: self.samples]
+        """One waveform, each sample given those before it."""
+        values = rng.standard_normal(self.samples)
+        values[self.lags.size :] /= self.whitener[0]
+        _levinson(self.lags, values)
+        _continue(values, self.whitener)
+        return values
 
     @cached_property
     def _running_products(self) -> Array:
@@ -88,20 +103,43 @@ def _gram_of_filter(taps: Array, samples: int) -> Callable[[Array], Array]:
 
 
 @kernel
-def _levinson(autocovariance: Array) -> tuple[Array, Array]:
-    """The longest prediction-error filter, and the error variance at every order."""
-    taps, errors = np.zeros(autocovariance.size), np.empty(autocovariance.size)
-    taps[0], errors[0] = 1.0, autocovariance[0]
-    for order in range(1, taps.size):
-        miss = 0.0
-        for k in range(order):
-            miss += taps[k] * autocovariance[order - k]
-        reflection = -miss / errors[order - 1]
-        for k in range(order // 2 + 1):
-            early, late = taps[k], taps[order - k]
-            taps[k], taps[order - k] = early + reflection * late, late + reflection * early
-        errors[order] = errors[order - 1] * (1 - reflection**2)
+def _levinson(lags: Array, innovations: Array) -> tuple[Array, Array]:
+    """The longest prediction-error filter, and the error variance at every order.
+
+    Unless they are empty, the first `innovations` are turned into a draw on the way.
+    """
+    size = lags.size
+    # The filter is also kept reversed, at the end of an array, so that every loop runs forwards.
+    taps, reversed_taps, errors = np.zeros(size), np.zeros(size), np.empty(size)
+    taps[0], reversed_taps[-1], errors[0] = 1.0, 1.0, lags[0]
+    for order in range(size):
+        forward, backward = taps[: order + 1], reversed_taps[size - order - 1 :]
+        if order:
+            reflection = -_dot(backward, lags) / errors[order - 1]
+            for k in range(order + 1):
+                early, late = forward[k], backward[k]
+                forward[k], backward[k] = early + reflection * late, late + reflection * early
+            errors[order] = errors[order - 1] * (1 - reflection**2)
+        if innovations.size:
+            fresh = np.sqrt(errors[order]) * innovations[order]
+            innovations[order] = fresh - _dot(backward[:-1], innovations)
     return taps, errors
+
+
+@kernel
+def _dot(short: Array, long: Array) -> float:
+    total = 0.0
+    for k in range(short.size):
+        total += short[k] * long[k]
+    return total
+
+
+@kernel
+def _continue(values: Array, whitener: Array) -> None:
+    """Run the autoregression on from its first values, driven by the later ones, in place."""
+    backward = whitener[:0:-1] / whitener[0]
+    for n in range(whitener.size, values.size):
+        values[n] -= _dot(backward, values[n - backward.size :])
 
 
 @kernel

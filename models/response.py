@@ -13,6 +13,9 @@ from .spec import Spec
 MAX_SAMPLES = 32768
 """The longest window, counted at the model's rate: just over a second at 32 kHz."""
 
+MAX_APERIODIC_SAMPLES = 4096
+"""An aperiodic source's matrices are dense, so its windows are shorter."""
+
 MIN_SAMPLES = 4
 
 
@@ -21,11 +24,12 @@ def check_length(samples: float, spec: Spec) -> None:
     rate_hz = spec.sound.sample_rate_hz
     if samples < MIN_SAMPLES:
         raise ValueError(f"the window is too short: {samples:.0f} samples at {rate_hz} Hz")
-    if round(samples) > MAX_SAMPLES:
+    most = MAX_APERIODIC_SAMPLES if spec.aperiodicity else MAX_SAMPLES
+    if round(samples) > most:
         raise ValueError(
             f"the window of {samples / rate_hz:.3f} s is past the limit of "
-            f"{MAX_SAMPLES / rate_hz:.3f} s ({MAX_SAMPLES} samples at {rate_hz} Hz); "
-            "choose a shorter one"
+            f"{most / rate_hz:.3f} s ({most} samples at {rate_hz} Hz)"
+            f"{' for an aperiodic source' if spec.aperiodicity else ''}; choose a shorter one"
         )
 
 

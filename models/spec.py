@@ -111,9 +111,14 @@ class ImpulseResponse(Section):
     tilt_db_per_octave: Annotated[tuple[float, ...] | Distribution, uncertain(-24, 12)] = (0.0,)
     odd_db: Annotated[tuple[float, ...] | Distribution, uncertain(-40, 40)] = (0.0,)
     odd_weights: Positives | None = None
+    aperiodicity_percent: Annotated[float, number(0, 20)] = 0.0
 
     @model_validator(mode="after")
-    def _weights_fit(self) -> Self:
+    def _consistent(self) -> Self:
+        if 0 < self.aperiodicity_percent < 0.25:
+            raise ValueError("aperiodicity_percent must be 0, or from 0.25 to 20")
+        if self.aperiodicity_percent and self.train != "steady":
+            raise ValueError("aperiodicity_percent needs train = 'steady'")
         _check_weights("decay_weights", self.decay_weights, len(self.decays_s(1.0)), "decay times")
         _check_weights("onset_weights", self.onset_weights, self.onsets, "onsets")
         scales = values_of(self.centroid_scale)
@@ -157,6 +162,7 @@ class Ear(Section):
     min_hz: Positive = 40.0
     max_hz: Positive = 16000.0
     spacing: Literal["erb", "linear"] = "erb"
+    bandwidth_hz: Annotated[float, number(10, 4000)] | None = None
     bandwidth_factor: Annotated[float, number(0.1, 10)] = 1.0
     gains: Literal["flat", "threshold"] = "flat"
     rectifier: Literal["soft", "linear", "compressive"] = "soft"
@@ -183,6 +189,12 @@ class Track(Section):
     whitening_db: Annotated[float, number(-40, 200)] = -10.0
 
 
+class Task(Section):
+    """How the listener turns the posterior into an answer, in experiments."""
+
+    read_out: Literal["peak", "draw"] = "peak"
+
+
 class Spec(Section):
     """A complete model. Make one with `load_spec`, and change it with `edit` and `with_pieces`."""
 
@@ -195,6 +207,7 @@ class Spec(Section):
     background: Background = Background()
     ear: Ear = Ear()
     track: Track = Track()
+    task: Task = Task()
     pieces: Annotated[InstanceOf[Pieces], Field(exclude=True, repr=False)] = Pieces()
 
     @model_validator(mode="after")
@@ -226,6 +239,11 @@ class Spec(Section):
     def highest_f0_hz(self) -> float:
         """Where the taper below the Nyquist frequency begins."""
         return 0.95 * self.sound.sample_rate_hz / 2
+
+    @property
+    def aperiodicity(self) -> float:
+        """The SD of each partial's band, as a share of its frequency: zero for a periodic source."""
+        return self.impulse_response.aperiodicity_percent / 100
 
     @property
     def range_hz(self) -> tuple[float, float]:

@@ -34,9 +34,28 @@ def train(spec, f0, width, times, kernel=None, tilt=0.0, odd=0.0):
     return (np.exp(2j * np.pi * np.outer(times, nu)) @ (pulses * gain(nu, 0))).real
 
 
+def band_covariances(spec, samples, f0):
+    """Yield an aperiodic source's covariance by timbre, as an integral over each band's frequencies."""
+    fs, prior = spec.sound.sample_rate_hz, spec.impulse_response
+    nu, detunings = f0 * np.arange(1, int(fs / 2 / f0) + 1), np.linspace(-7, 7, 301)
+    frequencies = np.outer(1 + prior.aperiodicity_percent / 100 * detunings, nu)
+    waves = np.cos(2 * np.pi * np.multiply.outer(np.arange(samples) / fs, frequencies))
+    bands = special.softmax(-(detunings**2) / 2) @ waves
+    for a, p, tilt, odd in itertools.product(
+        prior.centroid_scale, prior.centroid_exponent, prior.tilt_db_per_octave, prior.odd_db
+    ):
+        width = a * np.sqrt(np.pi * f0 / 2) * (f0 / 250) ** (p - 0.5)
+        period = train(spec, f0, width, np.arange(512) / 512 / f0, None, tilt, odd)
+        powers = np.abs(np.fft.rfft(period)[1 : nu.size + 1]) ** 2
+        yield linalg.toeplitz(bands @ powers / powers.sum())
+
+
 def periodic_covariances(spec, samples, f0, envelope=None, kernel=None):
     """Yield the covariance of the periodic part, of unit power, by timbre, decay and onset."""
     fs, prior = spec.sound.sample_rate_hz, spec.impulse_response
+    if prior.aperiodicity_percent:
+        yield from band_covariances(spec, samples, f0)
+        return
     decays = (
         np.divide(prior.decay_ms, 1000) if prior.decay_ms else np.divide(prior.decay_periods, f0)
     )
@@ -86,7 +105,9 @@ def weights(spec):
         prior.decay_weights or [1] * len(prior.decay_ms or prior.decay_periods),
         prior.onset_weights or [1] * prior.onsets,
     ]
-    products = np.prod(list(itertools.product(*axes)), axis=1)
+    products = np.prod(
+        list(itertools.product(*axes[: 5 if prior.aperiodicity_percent else 7])), axis=1
+    )
     return products / products.sum()
 
 
@@ -112,7 +133,8 @@ class Ear:
         if ear.spacing == "linear":
             self.centres = np.linspace(*ends, ear.channels)
         f, t = self.centres[:, None], np.arange(max(samples, fs // 2)) / fs
-        b = t**3 * np.exp(-2 * np.pi * 1.019 * ear.bandwidth_factor * 24.7 * (0.00437 * f + 1) * t)
+        erb = ear.bandwidth_hz or 24.7 * (0.00437 * f + 1)
+        b = t**3 * np.exp(-2 * np.pi * 1.019 * ear.bandwidth_factor * erb * t)
         b = b * np.cos(2 * np.pi * f * t)
         gain = np.abs(np.sum(b * np.exp(-2j * np.pi * f * t), axis=1, keepdims=True))
         if ear.gains == "threshold":

@@ -78,6 +78,7 @@ def squarish_by_hand(z):
         {"min_hz": 200.0, "max_hz": 1500.0},
         {"bandwidth_factor": 2.0},
         {"spacing": "linear"},
+        {"bandwidth_hz": 150.0},
         {"phase_locking_hz": 1600.0},
         {"rectifier": "compressive"},
         {"sharpness": 2.0},

@@ -88,7 +88,7 @@ def test_the_sounds_have_their_published_levels(monkeypatch):
     )
     spectrum_db = np.interp([400, 1200, 9600], hz, 10 * np.log10(density.mean(axis=0) / 20e-6**2))
     assert spectrum_db == pytest.approx([15, 13, 7], abs=0.5)
-    monkeypatch.setattr(sounds, "masker", lambda rng: 0)
+    monkeypatch.setattr(sounds, "masker", lambda *_: 0)
     passed = levels_db(sounds.lowest_harmonic(10, "random", 200, 200, rng), 200 * np.arange(10, 30))
     assert (passed[0], passed.max()) == pytest.approx((33.3, 48.3), abs=0.1)
     assert levels_db(sounds.alternating_phase("LOW", 120, rng), 360) == pytest.approx(50, abs=0.1)

@@ -265,7 +265,7 @@ def test_a_spec_with_an_ear_works(small):
         (note(), {"channel": 1}, "no channel 1"),
         (note(), {"fmin_hz": 500, "fmax_hz": 100}, "must be below"),
         (note(), {"evidence": "exact"}, "must be one of"),
-        (note(), {"spec": "natural", "evidence": "spectral"}, "no ear"),
+        (note(), {"spec": "natural", "evidence": "spectral"}, "cannot have an ear"),
     ],
 )
 def test_bad_input_is_refused_with_its_cause(sound, options, cause):

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy import special
 
@@ -15,7 +16,7 @@ from ... import stimuli
 from ...models.arrays import Array
 from ..plots import hertz_axis
 from . import drawing
-from .design import Experiment, Trial
+from .design import Experiment, Finding, Trial
 from .discrimination import CRITERION, Pairs, resampling
 from .five.listeners import read_listeners
 from .observers import ObserverLike
@@ -53,6 +54,38 @@ def limen_of(rows: pd.DataFrame) -> Estimate:
     counts = resampling(together, RESAMPLES, np.random.default_rng(0))
     limens = Pairs(rows["true_hz"], rows["f0_hz"], together).limens(counts)
     return with_interval(limens[0], limens[1:])
+
+
+def limen_table(results: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """A limen and its interval for each combination of the columns `keys`."""
+    found = [(*key, *limen_of(rows)) for key, rows in results.groupby(keys, sort=False)]
+    return pd.DataFrame(found, columns=[*keys, "limen_percent", "low", "high"])
+
+
+def limen_findings(
+    table: pd.DataFrame, name: str, measure: str, expected: str = ""
+) -> list[Finding]:
+    """A table's rows as findings with no criterion. `name` and `expected` are filled from each row."""
+    return [
+        Finding(
+            name.format_map(row),
+            expected.format_map(row),
+            measure,
+            row["limen_percent"],
+            row["low"],
+            row["high"],
+            criterion="",
+            reproduced=None,
+        )
+        for row in table.to_dict("records")
+    ]
+
+
+def draw_limens(ax: Axes, table: pd.DataFrame, x: str, label: object, **style: Any) -> None:
+    """A table's limens against one of its columns. An infinite one is drawn at 100%."""
+    limens = np.minimum(table[["limen_percent", "low", "high"]].to_numpy(), 100)
+    drawing.curve(ax, dict(zip(table[x], map(Estimate._make, limens), strict=True)), label, **style)
+    ax.set(yscale="log", ylabel="limen (%)")
 
 
 def difference_limen(
@@ -126,10 +159,7 @@ def pure_tone_limens(quick: bool, human: str | Path | None = None) -> Experiment
     conditions += [(1000.0, ms) for ms in (12.5, 25.0, 100.0, 200.0)]
 
     def table(results: pd.DataFrame) -> pd.DataFrame:
-        keys = ["model", "frequency_hz", "duration_ms"]
-        groups = results.groupby(keys, sort=False)
-        found = pd.DataFrame([(*key, *limen_of(rows)) for key, rows in groups])
-        found.columns = pd.Index([*keys, "limen_percent", "low", "high"])
+        found = limen_table(results, ["model", "frequency_hz", "duration_ms"])
         samples = found["duration_ms"] / 1000 * _RATE_HZ
         return found.assign(
             bound=cramer_rao_percent(found["frequency_hz"], samples, _RATE_HZ, _SNR_DB)
@@ -141,16 +171,9 @@ def pure_tone_limens(quick: bool, human: str | Path | None = None) -> Experiment
         for ax, (x, held, at) in zip(axes[0], views, strict=True):
             shown = found[found[held] == at].sort_values(x, kind="stable")
             for model, rows in shown.groupby("model", sort=False):
-                limens = np.minimum(rows[["limen_percent", "low", "high"]].to_numpy(), 100)
-                drawing.curve(
-                    ax, dict(zip(rows[x], map(Estimate._make, limens), strict=True)), model
-                )
+                draw_limens(ax, rows, x, model)
             ax.plot(shown[x], shown["bound"], ":", color="black", label="Cramér-Rao bound")
-            ax.set(
-                yscale="log",
-                ylabel="limen (%)",
-                xlabel=f"{x.replace('_', ' (')})".replace("hz", "Hz"),
-            )
+            ax.set_xlabel(f"{x.replace('_', ' (')})".replace("hz", "Hz"))
             hertz_axis(ax, shown[x].unique())
         if listeners is not None:
             axes[0, 0].plot(
@@ -183,7 +206,12 @@ def pure_tone_limens(quick: bool, human: str | Path | None = None) -> Experiment
                 6,
             )
         ],
-        lambda *_: [],
+        lambda rows, _: limen_findings(
+            table(rows),
+            "{frequency_hz:g} Hz, {duration_ms:g} ms",
+            "limen, in percent",
+            "The bound is {bound:.2g}.",
+        ),
         figure,
         lambda results: {"limens": table(results)},
     )

@@ -1,13 +1,15 @@
 """Bayesian listeners and rival models, behind the one interface that tasks use."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from pydantic import BaseModel
 
+from ...inference.landscape import Landscape
 from ...inference.laplace import Laplace
+from ...inference.posterior import Cells, integrate
 from ...inference.screen import Grid, local_maxima
 from ...models.arrays import Array
 from ...models.fields import hint
@@ -23,6 +25,8 @@ Edits = dict[str, dict[str, Any]]
 """Changes to a spec, nested as in a spec file."""
 
 _RIVAL_STEPS_PER_OCTAVE = 384
+QUANTILE_SHARES = (np.arange(32) + 0.5) / 32
+_PLAIN_FLOPS = 1e10
 
 
 class Percept(Protocol):
@@ -33,6 +37,10 @@ class Percept(Protocol):
 
     def peaks(self, low_hz: float, high_hz: float, count: int) -> list[tuple[float, float]]:
         """The pitch and strength of the leading maxima within a range, strongest first."""
+
+    def quantiles(self, low_hz: float, high_hz: float) -> list[float]:
+        """If the pitch in a range is drawn at random, equally likely values of it. Else none."""
+        return []
 
 
 @dataclass(frozen=True)
@@ -51,7 +59,7 @@ class Listener:
     @property
     def is_noisy(self) -> bool:
         """Whether it can answer differently to the same sound."""
-        return self.spec.ear.kind != "none"
+        return self.spec.ear.kind != "none" or self.spec.task.read_out == "draw"
 
     def settings(self) -> dict[str, Any]:
         """Everything that decides its answers."""
@@ -68,7 +76,10 @@ class Listener:
     def listen(self, sound: Array, rate_hz: float, trial: "Trial", seed: int) -> Percept:
         """Hear a sound, with the nerve noise of this seed."""
         spec = self.spec_for(trial)
-        return _Inference(Laplace(hear(sound, rate_hz, spec, seed), spec))
+        laplace = Laplace(hear(sound, rate_hz, spec, seed), spec)
+        if spec.task.read_out == "draw":
+            return _Draws(laplace, np.random.default_rng([seed, 1]))
+        return _Inference(laplace)
 
 
 def _fingerprints(spec: Spec) -> list[str]:
@@ -93,21 +104,48 @@ def _below(limit_hz: float, low_hz: float, high_hz: float) -> float:
 
 
 @dataclass(frozen=True)
-class _Inference:
+class _Inference(Percept):
     laplace: Laplace
 
     def strength(self, f0_hz: Array) -> Array:
         prior = period_prior(self.laplace.spec)
         return self.laplace.log_evidence(f0_hz) + prior.continued(f0_hz)
 
-    def peaks(self, low_hz: float, high_hz: float, count: int) -> list[tuple[float, float]]:
+    def landscape(self, low_hz: float, high_hz: float) -> Landscape:
         spec, samples = self.laplace.spec, self.laplace.mixture.samples
         grid = Grid(spec, samples, low_hz, _below(spec.highest_f0_hz, low_hz, high_hz))
-        landscape = self.laplace.landscape(grid)
+        return self.laplace.landscape(grid)
+
+    def peaks(self, low_hz: float, high_hz: float, count: int) -> list[tuple[float, float]]:
+        landscape = self.landscape(low_hz, high_hz)
         found = landscape.peaks(least=count + 1, most=count + 7)[:count]
         found = [peak if peak.climbed else landscape.climb(peak) for peak in found]
         tops = [(float(np.exp(peak.log_f0)), peak.height + peak.log_f0) for peak in found]
         return sorted(tops, key=lambda top: -top[1])
+
+
+@dataclass(frozen=True)
+class _Draws(_Inference):
+    """Strengths carry Gumbel noise, so that the strongest of any options is a draw from them."""
+
+    rng: np.random.Generator
+    _posteriors: dict[tuple[float, float], Cells] = field(default_factory=dict)
+
+    def _posterior(self, low_hz: float, high_hz: float) -> Cells:
+        if (key := (low_hz, high_hz)) not in self._posteriors:
+            self._posteriors[key] = integrate(self.landscape(*key), _PLAIN_FLOPS).cells
+        return self._posteriors[key]
+
+    def strength(self, f0_hz: Array) -> Array:
+        return super().strength(f0_hz) + self.rng.gumbel(size=len(f0_hz))
+
+    def peaks(self, low_hz: float, high_hz: float, count: int) -> list[tuple[float, float]]:
+        cells = self._posterior(low_hz, high_hz)
+        strength = cells.total + self.rng.gumbel()
+        return [(hz, strength) for hz in cells.quantiles_hz(self.rng.random(count)).tolist()]
+
+    def quantiles(self, low_hz: float, high_hz: float) -> list[float]:
+        return self._posterior(low_hz, high_hz).quantiles_hz(QUANTILE_SHARES).tolist()
 
 
 @dataclass(frozen=True)
@@ -130,11 +168,13 @@ class Competitor:
 
     def listen(self, sound: Array, rate_hz: float, trial: "Trial", seed: int) -> Percept:
         """Analyse a sound."""
+        if "ear" in trial.edits:
+            raise ValueError("this experiment changes a spec's ear, and a rival has no spec")
         return _Scores(self.rival, sound, rate_hz, seed)
 
 
 @dataclass(frozen=True)
-class _Scores:
+class _Scores(Percept):
     rival: Any
     sound: Array
     rate_hz: float

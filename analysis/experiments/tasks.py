@@ -21,6 +21,8 @@ class Answer:
         The next best peaks, if the task asked for them.
     candidates_hz, strengths
         Every pitch that was scored, and its strength.
+    quantiles_hz
+        If a match was a draw from the posterior, equally likely values of it.
     """
 
     f0_hz: float
@@ -28,6 +30,7 @@ class Answer:
     rivals_hz: list[float] = field(default_factory=list)
     candidates_hz: list[float] = field(default_factory=list)
     strengths: list[float] = field(default_factory=list)
+    quantiles_hz: list[float] = field(default_factory=list)
 
 
 def _check_range(low_hz: float, high_hz: float) -> None:
@@ -105,7 +108,8 @@ class Match:
         found, heights = map(list, zip(*peaks, strict=True))
         probed = percept.strength(np.array(self.probes_hz)).tolist() if self.probes_hz else []
         strengths = probed + [float(height) for height in heights]
-        return Answer(found[0], f"{found[0]:.8g}", found[1:], [*self.probes_hz, *found], strengths)
+        scored, quantiles = [*self.probes_hz, *found], percept.quantiles(self.low_hz, self.high_hz)
+        return Answer(found[0], f"{found[0]:.8g}", found[1:], scored, strengths, quantiles)
 
 
 @dataclass(frozen=True)

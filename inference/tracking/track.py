@@ -70,15 +70,16 @@ def track_pitch(
     fmin_hz, fmax_hz
         Replace the spec's range.
     evidence
-        ``"spectral"`` is a fast approximation, and the default for a spec with no ear. ``"full"``
-        runs the solver of `estimate_pitch` on every frame, which is thousands of times slower.
+        ``"spectral"`` is a fast approximation, and the default for a periodic source and no ear.
+        ``"full"`` runs the solver of `estimate_pitch` on every frame: thousands of times slower.
     """
     spec = tracking_spec(spec, fmin_hz, fmax_hz)
-    evidence = evidence or ("spectral" if spec.ear.kind == "none" else "full")
+    extra = "an ear" if spec.ear.kind != "none" else "aperiodicity" if spec.aperiodicity else None
+    evidence = evidence or ("full" if extra else "spectral")
     if evidence not in get_args(Evidence):
         raise ValueError(f"evidence must be one of {get_args(Evidence)}, not {evidence!r}")
-    if evidence == "spectral" and spec.ear.kind != "none":
-        raise ValueError(f"the spectral evidence has no ear, and spec '{spec.name}' has one")
+    if evidence == "spectral" and extra:
+        raise ValueError(f"the spectral evidence cannot have {extra}, as spec '{spec.name}' does")
     progress("reading", 0, 1)
     stream = Stream.survey(
         sound if callable(sound) else in_blocks(sound, rate_hz), rate_hz, channel

@@ -35,7 +35,7 @@ def all_scores(curves: dict[str, Array], listeners: Listeners) -> dict[str, Arra
     return scores | {"mean": np.mean([*scores.values()], axis=0), MEASURED_ONLY: measured}
 
 
-def _estimate(resampled: Array) -> Estimate:
+def estimate(resampled: Array) -> Estimate:
     """Resampling adds its own noise, which lowers a correlation, so the draws are centred again."""
     draws = resampled[1:] + resampled[0] - np.median(resampled[1:])
     return with_interval(resampled[0], np.clip(draws, -1, 1))
@@ -44,10 +44,16 @@ def _estimate(resampled: Array) -> Estimate:
 def five(quick: bool, human: str | Path | None = None) -> Experiment:
     """With `human`, a folder of the listeners' tables, the models are scored. Without, only drawn."""
     listeners = None if human is None else Listeners.read(human)
+    known: dict[bytes, dict[str, Array]] = {}
+
+    def curves_of(rows: pd.DataFrame) -> dict[str, Array]:
+        if (answers := rows["f0_hz"].to_numpy().tobytes()) not in known:
+            known[answers] = model_curves(rows)
+        return known[answers]
 
     def scored(rows: pd.DataFrame) -> dict[str, Estimate]:
-        scores = all_scores(model_curves(rows), listeners) if listeners else {}
-        return {name: _estimate(values) for name, values in scores.items()}
+        scores = all_scores(curves_of(rows), listeners) if listeners else {}
+        return {name: estimate(values) for name, values in scores.items()}
 
     def findings(rows: pd.DataFrame, _: Observer) -> list[Finding]:
         if not (scores := scored(rows)):
@@ -74,7 +80,7 @@ def five(quick: bool, human: str | Path | None = None) -> Experiment:
         ]
 
     def figure(results: pd.DataFrame) -> Figure:
-        curves = {str(m): model_curves(rows) for m, rows in results.groupby("model", sort=False)}
+        curves = {str(m): curves_of(rows) for m, rows in results.groupby("model", sort=False)}
         if listeners is None:
             return draw_five(curves, {})
         scores = {model: all_scores(own, listeners) for model, own in curves.items()}
@@ -83,9 +89,9 @@ def five(quick: bool, human: str | Path | None = None) -> Experiment:
 
     def tables(results: pd.DataFrame) -> dict[str, pd.DataFrame]:
         rows = [
-            {"model": model, "score": name} | estimate._asdict()
+            {"model": model, "score": name} | found._asdict()
             for model, own in results.groupby("model", sort=False)
-            for name, estimate in scored(own).items()
+            for name, found in scored(own).items()
         ]
         return {"scores": pd.DataFrame(rows)} if rows else {}
 

@@ -21,28 +21,39 @@ CLASS_PERCENT = 100 * np.log(2) / 192
 """The networks answer with the lower edge of a class this wide, and so, when scored, does a model."""
 
 
-def model_curves(rows: pd.DataFrame) -> dict[str, Array]:
+def _heard_hz(rows: pd.DataFrame) -> Array:
+    """(trial, answer): where the pitch is a draw, its quantiles stand for many hearings."""
+    if "quantiles_hz" in rows and len(rows["quantiles_hz"].iloc[0]):
+        return np.array(rows["quantiles_hz"].tolist())
+    return rows[["f0_hz"]].to_numpy()
+
+
+def resampled_limens(rows: pd.DataFrame, resamples: int, rng: np.random.Generator) -> Array:
+    """The published limen in percent, from trials around the references `nominal_hz`."""
+    pairs = Pairs(rows["true_hz"], _heard_hz(rows), rows["nominal_hz"])
+    return pairs.fitted_limens(resampling(rows["nominal_hz"], resamples, rng), CLASS_PERCENT)
+
+
+def model_curves(rows: pd.DataFrame, resamples: int = RESAMPLES) -> dict[str, Array]:
     """Each experiment's values, as (resample, curve, point)."""
     rng, of = np.random.default_rng(0), dict(list(rows.groupby("part")))
 
     def limens(own: pd.DataFrame) -> Array:
-        pairs = Pairs(own["true_hz"], own["f0_hz"], own["nominal_hz"])
-        return np.log(
-            pairs.fitted_limens(resampling(own["nominal_hz"], RESAMPLES, rng), CLASS_PERCENT)
-        )
+        return np.log(resampled_limens(own, resamples, rng))
+
+    def ratios(own: pd.DataFrame) -> Array:
+        return _heard_hz(own) / own[["true_hz"]].to_numpy()
 
     def matches(own: pd.DataFrame) -> Array:
         # A pitch falls anywhere within its class, so its lower edge is spread evenly below it.
-        above = 100 * np.log(
-            points.RATIO_EDGES / (own["f0_hz"] / own["true_hz"]).to_numpy()[:, None]
-        )
-        chances = np.diff(np.clip(1 + above / CLASS_PERCENT, 0, 1))
-        counts = resampling(np.zeros(len(own)), RESAMPLES, rng) @ chances
+        above = 100 * np.log(points.RATIO_EDGES / ratios(own)[..., None])
+        chances = np.diff(np.clip(1 + above / CLASS_PERCENT, 0, 1)).mean(axis=1)
+        counts = resampling(np.zeros(len(own)), resamples, rng) @ chances
         return counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-300)
 
     def shift(own: pd.DataFrame) -> Array:
-        shifts = 100 * (own["f0_hz"] / own["true_hz"] - 1).to_numpy() - CLASS_PERCENT / 2
-        return np.median([shifts, *rng.choice(shifts, (RESAMPLES, shifts.size))], axis=1)
+        shifts = 100 * (ratios(own) - 1) - CLASS_PERCENT / 2
+        return np.median([shifts, *rng.choice(shifts, (resamples, len(shifts)))], axis=(1, 2))
 
     def along(own: pd.DataFrame, x: str, at: ArrayLike, measure: _Measure) -> Array:
         found = {key: measure(group) for key, group in own.groupby(x)}

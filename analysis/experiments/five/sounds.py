@@ -26,28 +26,34 @@ def _masker_gain(frequency_hz: Array) -> Array:
     return 10 ** (-2 / 20 * np.log2(np.maximum(frequency_hz / 600, 1)))
 
 
-def masker(rng: np.random.Generator) -> Array:
+def masker(rng: np.random.Generator, duration_s: float = DURATION_S) -> Array:
     """15 dB SPL in each hertz up to 600 Hz, and then 2 dB less with each octave."""
     whole = stimuli.noise(_WHOLE_S, RATE_HZ, gain=_masker_gain, exact_spectrum=True, seed=rng)
     bandwidth_hz = np.sum(_masker_gain(np.arange(1, RATE_HZ // 2)) ** 2)
-    return _pascals(15) * np.sqrt(bandwidth_hz) * whole[: round(DURATION_S * RATE_HZ)]
+    return _pascals(15) * np.sqrt(bandwidth_hz) * whole[: round(duration_s * RATE_HZ)]
 
 
-def _complex(f0_hz: float, ranks: Any, rng: np.random.Generator, **shape: Any) -> Array:
+def _complex(
+    f0_hz: float, ranks: Any, rng: np.random.Generator, duration_s: float = DURATION_S, **shape: Any
+) -> Array:
     offset_s = rng.random() / f0_hz + 0.07
     return stimuli.harmonic_complex(
-        f0_hz, ranks, DURATION_S, RATE_HZ, offset_s=offset_s, seed=rng, **shape
+        f0_hz, ranks, duration_s, RATE_HZ, offset_s=offset_s, seed=rng, **shape
     )
 
 
 def _filtered(
-    f0_hz: float, level_db: float, gain: Any, phase: str, rng: np.random.Generator
+    f0_hz: float,
+    level_db: float,
+    gain: Any,
+    phase: str,
+    rng: np.random.Generator,
+    duration_s: float = DURATION_S,
 ) -> Array:
     """Every harmonic at a level plus a gain, in the masker."""
     total = np.linalg.norm(gain(np.arange(f0_hz, RATE_HZ / 2, f0_hz)))
-    return _pascals(level_db) * total * _complex(f0_hz, None, rng, gain=gain, phase=phase) + masker(
-        rng
-    )
+    tone = _complex(f0_hz, None, rng, duration_s, gain=gain, phase=phase)
+    return _pascals(level_db) * total * tone + masker(rng, duration_s)
 
 
 def _butterworth(frequency_hz: Array, band_hz: tuple[float, float], order: int) -> Array:
@@ -55,7 +61,12 @@ def _butterworth(frequency_hz: Array, band_hz: tuple[float, float], order: int) 
 
 
 def lowest_harmonic(
-    rank: int, phase: str, reference_hz: float, f0_hz: float, rng: np.random.Generator
+    rank: int,
+    phase: str,
+    reference_hz: float,
+    f0_hz: float,
+    rng: np.random.Generator,
+    duration_s: float = DURATION_S,
 ) -> Array:
     """A: a pass-band that is moved so that its lower slope is 15 dB down at a rank of the reference."""
     peak = _butterworth(np.linspace(*_PROTOTYPE_HZ), _PROTOTYPE_HZ, 4).max()
@@ -64,7 +75,7 @@ def lowest_harmonic(
         moved_hz = np.clip(frequency_hz - rank * reference_hz + _PROTOTYPE_EDGE_HZ, 0, RATE_HZ / 2)
         return _butterworth(moved_hz, _PROTOTYPE_HZ, 4) / peak
 
-    return _filtered(f0_hz, 48.3, gain, phase, rng)
+    return _filtered(f0_hz, 48.3, gain, phase, rng, duration_s)
 
 
 def alternating_phase(region: str, f0_hz: float, rng: np.random.Generator) -> Array:
@@ -82,7 +93,7 @@ def shifted(centre: int, shift_percent: float, f0_hz: float, rng: np.random.Gene
         )
         return (10 ** np.maximum(1 - beyond / 1.5, 0) - 1) / 9
 
-    shape = {"gain": envelope, "shift_hz": shift_percent / 100 * f0_hz, "phase": "cosine"}
+    shape: Any = {"gain": envelope, "shift_hz": shift_percent / 100 * f0_hz, "phase": "cosine"}
     return _pascals(70) * _complex(f0_hz, range(1, centre + 5), rng, **shape)
 
 

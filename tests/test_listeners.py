@@ -1,0 +1,113 @@
+"""Answers that are draws from the posterior, and the changes to the ear."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import special, stats
+
+from bayespitch.analysis import Choice, HigherOrLower, Match, Trial, built_in, run_experiment
+from bayespitch.analysis.experiments.five import scoring
+from bayespitch.analysis.experiments.observers import QUANTILE_SHARES, Listener
+from bayespitch.analysis.experiments.periphery import CHANGES
+from bayespitch.inference import estimate_pitch, log_evidence
+from bayespitch.inference.posterior import Cells
+from bayespitch.models import hear, load_spec
+from bayespitch.stimuli import add_masker, pure_tone
+
+FAINT = add_masker(pure_tone(300, 0.02, 8000), 8000, -12, seed=0)
+F0_HZ = np.geomspace(200, 450, 1500)
+
+
+@pytest.fixture(scope="module")
+def drawing(small):
+    """A listener who draws, and the posterior's mass at each of `F0_HZ`."""
+    spec = small.edit(
+        ear={"kind": "none"},
+        sound={"snr_db": -14},
+        period={"prior": "log-uniform"},
+        task={"read_out": "draw"},
+    )
+    masses = special.softmax(log_evidence(hear(FAINT, 8000, spec), spec, F0_HZ).values)
+    return Listener("drawing", spec), masses
+
+
+def answers(listener, task, count):
+    """One hearing serves, since only the draw is random."""
+    percept = listener.listen(FAINT, 8000, Trial({}, 0, None, 8000, task), 0)
+    return [task.answer(percept) for _ in range(count)]
+
+
+def test_matches_follow_the_posterior(drawing):
+    listener, masses = drawing
+    found = answers(listener, Match(200, 450), 400)
+
+    def below(hz):
+        return np.interp(hz, F0_HZ, np.cumsum(masses))
+
+    assert stats.kstest([answer.f0_hz for answer in found], below).pvalue > 0.01
+    assert below(found[0].quantiles_hz) == pytest.approx(QUANTILE_SHARES, abs=0.02)
+    assert listener.is_noisy
+
+
+def test_choices_follow_the_posterior(drawing):
+    listener, masses = drawing
+    median, rare = np.interp([0.5, 0.85], np.cumsum(masses), F0_HZ)
+    for cents in (0, 30):
+        held = [masses[np.abs(1200 * np.log2(F0_HZ / hz)) < max(cents, 2)] for hz in (median, rare)]
+        chance = held[0].mean() / (held[0].mean() + held[1].mean())
+        chosen = [a.f0_hz == median for a in answers(listener, Choice((median, rare), cents), 300)]
+        assert stats.binomtest(sum(chosen), 300, chance).pvalue > 0.01
+    near = masses * (np.abs(np.log2(F0_HZ / rare)) < 0.2)
+    higher = [a.response == "higher" for a in answers(listener, HigherOrLower(rare, 0.2), 300)]
+    assert stats.binomtest(sum(higher), 300, near[rare < F0_HZ].sum() / near.sum()).pvalue > 0.01
+
+
+@given(st.lists(st.tuples(st.floats(4, 6), st.floats(1e-5, 1), st.floats(-9, 9)), min_size=1))
+def test_quantiles_of_cells_that_overlap_or_leave_gaps(rows):
+    low, width, log_mass = np.array(rows).T
+    cells = Cells(low, low + width, log_mass)
+    below = [cells.within(0, np.log(hz)).total for hz in cells.quantiles_hz([0.1, 0.5, 0.8])]
+    assert np.exp(np.array(below) - cells.total) == pytest.approx([0.1, 0.5, 0.8], abs=1e-5)
+
+
+def test_quantiles_give_the_curves_of_many_single_draws():
+    rows = pd.DataFrame([trial.condition for trial in built_in("five")[0].trials])
+    spread = np.exp(0.01 * special.ndtri(QUANTILE_SHARES))
+    rows["quantiles_hz"] = [hz * spread for hz in rows["true_hz"]]
+    curves = {part: values[0] for part, values in scoring.model_curves(rows, 0).items()}
+    assert curves["lowest harmonic"] == pytest.approx(0.5446 * np.sqrt(2), rel=0.08)
+    assert curves["mistuned"] == pytest.approx(-0.18, abs=0.002)
+    edges = 100 * np.log(scoring.points.RATIO_EDGES) + scoring.CLASS_PERCENT / 2
+    assert curves["alternating phase"][0] == pytest.approx(np.diff(special.ndtr(edges)), abs=0.02)
+
+
+@pytest.mark.parametrize("name", [name for names in CHANGES.values() for name in names])
+def test_a_periphery_preset_changes_the_ear_alone_and_the_sweep_makes_that_change(name):
+    spec, coupled = load_spec(name), load_spec("coupled")
+    assert spec.ear != coupled.ear
+    assert spec.edit(name="coupled", ear=coupled.ear) == coupled
+    trials = [t for t in built_in("periphery")[0].trials if t.condition["change"] == name]
+    assert Listener("coupled", coupled).spec_for(trials[0]).ear == spec.ear
+
+
+def test_fewer_fibres_give_larger_limens(small, tmp_path):
+    (sweep,) = built_in("periphery", quick=True)
+    compared = ("fibres-20", "unchanged")
+    trials = [
+        t for t in sweep.trials if t.condition["change"] in compared and t.condition["rank"] == 1
+    ]
+    noisy = small.edit(ear={"channels": 80, "noise_sd": 5.0})
+    found = run_experiment(replace(sweep, trials=trials), tmp_path / "a", [noisy], jobs=1).findings
+    few, usual = found.set_index("finding").loc[list(compared), "observed"]
+    assert usual < few < 5
+    with pytest.raises(ValueError, match="a rival has no spec"):
+        run_experiment(sweep, tmp_path / "b", ["sacf"], jobs=1)
+
+
+def test_a_window_that_ends_before_the_nerve_responds_is_refused():
+    with pytest.raises(ValueError, match="the nerve takes 50.2 ms"):
+        estimate_pitch(pure_tone(200, 0.05), 32000, "phase-locking-50")
