@@ -23,7 +23,7 @@ from bayespitch.analysis import built_in, run_experiment
 from bayespitch.analysis.experiments.design import trial_seed
 from bayespitch.analysis.experiments.five.experiment import NETWORKS, all_scores, estimate
 from bayespitch.analysis.experiments.five.listeners import Listeners
-from bayespitch.analysis.experiments.five.scoring import model_curves
+from bayespitch.analysis.experiments.five.scoring import CLASS_PERCENT, model_curves
 from bayespitch.analysis.experiments.observers import QUANTILE_SHARES
 from bayespitch.inference import log_evidence
 from bayespitch.inference.posterior import Cells
@@ -119,22 +119,44 @@ def survey(path):
 
 def best(table, parts):
     chosen = table.loc[table[parts].mean(axis=1).idxmax()]
-    return {key: chosen[key] for key in SOURCES | LISTENERS}
+    return {key: float(chosen[key]) for key in SOURCES} | {key: chosen[key] for key in LISTENERS}
+
+
+def run_part(part, keys, out):
+    trials = [t for t in FIVE.trials if t.condition["part"] == part]
+    alone = replace(FIVE, trials=trials, figure=lambda _: Figure())
+    return run_experiment(alone, out, [candidate(**keys)]).trials
+
+
+def with_178_draws(rows, others, listeners):
+    """The mistuned scores when each median is of as many single answers as the networks gave."""
+    rng, scores = np.random.default_rng(0), []
+    quantiles = np.array(rows["quantiles_hz"].tolist())
+    for _ in range(50):  # three trials of 59 draws each, rounded to a class
+        drawn = np.array([rng.choice(own, 59) for own in quantiles])
+        drawn = list(drawn * (1 + rng.uniform(-0.5, 0.5, drawn.shape) * CLASS_PERCENT / 100))
+        curves = model_curves(pd.concat([others, rows.assign(quantiles_hz=drawn)]), resamples=0)
+        scores.append(all_scores(curves, listeners)["mistuned"].item())
+    return scores
 
 
 def main(out):
     out.mkdir(parents=True, exist_ok=True)
-    table, held_out = survey(out / "candidates.csv"), []
-    print(f"Of {len(table)} candidates, all five prefer {best(table, list(NETWORKS))}", flush=True)
+    table, listeners = survey(out / "candidates.csv"), Listeners.read(DATA / "human")
+    chosen, held_out = best(table, list(NETWORKS)), {}
+    print(f"Of {len(table)} candidates, all five prefer {chosen}", flush=True)
     for part in NETWORKS:
         keys = best(table, [other for other in NETWORKS if other != part])
         print(f"Without '{part}': {keys}", flush=True)
-        trials = [t for t in FIVE.trials if t.condition["part"] == part]
-        alone = replace(FIVE, trials=trials, figure=lambda _: Figure())
-        held_out.append(run_experiment(alone, out / part, [candidate(**keys)]).trials)
-    scores = all_scores(model_curves(pd.concat(held_out)), Listeners.read(DATA / "human"))
+        held_out[part] = run_part(part, keys, out / part)
+    scores = all_scores(model_curves(pd.concat(held_out.values())), listeners)
     for name, resampled in scores.items():
         print("{}: {:.2f} ({:.2f}, {:.2f})".format(name, *estimate(resampled)))
+    others = pd.concat([rows for part, rows in held_out.items() if part != "mistuned"])
+    finite = with_178_draws(run_part("mistuned", chosen, out / "chosen"), others, listeners)
+    print(
+        f"The choice's mistuned score, from single draws: {np.mean(finite):.2f} ± {np.std(finite):.2f}"
+    )
 
 
 if __name__ == "__main__":
