@@ -11,7 +11,7 @@ from ..models.mixture import Component
 from ..models.period import period_prior
 from ..models.spec import POWER
 from .anchor import Anchor
-from .screen import Grid, local_maxima
+from .screen import Grid, local_maxima, parabola
 from .threads import spread
 
 CONTENTION = 20.0
@@ -172,7 +172,7 @@ class Landscape:
         heights = self._by_anchor[np.argmin(faintness)]
         first = max(cell - 2, 0)
         top = int(np.clip(first + np.argmax(heights[first : cell + 3]), 1, heights.size - 2))
-        guess, _, sd = _parabola(self.grid.nodes[top - 1 : top + 2], heights[top - 1 : top + 2])
+        guess, _, sd = parabola(self.grid.nodes[top - 1 : top + 2], heights[top - 1 : top + 2])
         if log_f0 is None:
             log_f0 = float(np.clip(guess, *self.grid.edges[[top - 1, top + 2]]))
         components = self.components(log_f0, wanted)
@@ -199,7 +199,7 @@ class Landscape:
             at = points.index(best)
             near = points[max(at - 1, 0) : at + 2]
             if len(near) == 3:
-                top, height, sd = _parabola(np.array(near), np.array([known[u] for u in near]))
+                top, height, sd = parabola(np.array(near), np.array([known[u] for u in near]))
                 sd = min(sd, widest)
                 todo = [top + 1.5 * sd * np.sign(u - best) for u in near if abs(u - top) > 5 * sd]
                 todo = [top] if abs(top - best) > 1.2 * sd else todo
@@ -295,13 +295,3 @@ class Landscape:
         margin = CONTENTION + max(gain, 0) * (0 if near else 0.01)
         matters = peak.height > best.height - margin and self.matters(peak, floor)
         return self.climb(peak) if matters else peak
-
-
-def _parabola(points: Array, heights: Array) -> tuple[float, float, float]:
-    """The top, its height and the SD; or the middle point, with no SD, if there is no top."""
-    slopes = np.diff(heights) / np.diff(points)
-    bend = 2 * (slopes[0] - slopes[1]) / (points[2] - points[0])
-    if not bend > 0:
-        return points[1], heights[1], np.inf
-    top = (points[0] + points[1]) / 2 + slopes[0] / bend
-    return top, heights[1] + 0.5 * bend * (top - points[1]) ** 2, bend**-0.5

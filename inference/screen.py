@@ -35,6 +35,16 @@ def local_maxima(values: Array) -> Array:
     return maxima[np.argsort(-values[maxima])]
 
 
+def parabola(points: Array, heights: Array) -> tuple[float, float, float]:
+    """The top, its height and the SD; or the middle point, with no SD, if there is no top."""
+    slopes = np.diff(heights) / np.diff(points)
+    bend = 2 * (slopes[0] - slopes[1]) / (points[2] - points[0])
+    if not bend > 0:
+        return points[1], heights[1], np.inf
+    top = (points[0] + points[1]) / 2 + slopes[0] / bend
+    return top, heights[1] + 0.5 * bend * (top - points[1]) ** 2, bend**-0.5
+
+
 @dataclass(frozen=True, eq=False)
 class Periodogram:
     """What a sinusoid at each frequency would explain, beyond a background.

@@ -12,9 +12,6 @@ import numpy as np
 
 from .arrays import Array, kernel
 
-STAGE_WEIGHTS = np.array([-1.0, 7.0, -12.0, 6.0])
-"""n³pⁿ as a sum of the impulse responses of one to four one-pole filters in a row."""
-
 
 def erb_hz(frequency_hz: Array) -> Array:
     """Equivalent rectangular bandwidth of the auditory filter (3.21)."""
@@ -95,6 +92,7 @@ def advance(state: Array, coefficients: Array, drive: Array, out: Array) -> None
         i4 = a * state[7, c] + b * state[6, c] + i3
         state[0, c], state[1, c], state[2, c], state[3, c] = r1, i1, r2, i2
         state[4, c], state[5, c], state[6, c], state[7, c] = r3, i3, r4, i4
+        # n³pⁿ is this sum of the impulse responses of one to four one-pole filters in a row.
         mixed = np.float32(6) * r4 - np.float32(12) * r3 + np.float32(7) * r2 - r1
         out[c] = coefficients[2, c] * mixed
 

@@ -81,9 +81,7 @@ class Noise:
 
     @cached_property
     def _running_products(self) -> Array:
-        padded = np.pad(self.whitener, (0, self.order))
-        shifted = np.lib.stride_tricks.sliding_window_view(padded, self.whitener.size)
-        return np.cumsum(self.whitener[:, None] * shifted, axis=0)
+        return _running_products(self.whitener)
 
     def add_precision(self, block: Array, first_row: int, first_column: int) -> None:
         """Add the lower triangle of N⁻¹ to a block of a larger matrix."""
@@ -140,6 +138,19 @@ def _continue(values: Array, whitener: Array) -> None:
     backward = whitener[:0:-1] / whitener[0]
     for n in range(whitener.size, values.size):
         values[n] -= _dot(backward, values[n - backward.size :])
+
+
+@kernel
+def _running_products(taps: Array) -> Array:
+    """(m, lag): the sum of taps[k]·taps[k + lag] for k up to m."""
+    out, total = np.empty((taps.size, taps.size)), np.zeros(taps.size)
+    for m in range(taps.size):
+        later, row = taps[m:], out[m]
+        for lag in range(later.size):
+            total[lag] += later[0] * later[lag]
+        for lag in range(total.size):
+            row[lag] = total[lag]
+    return out
 
 
 @kernel

@@ -13,7 +13,7 @@ from .spec import Spec
 MAX_SAMPLES = 32768
 """The longest window, counted at the model's rate: just over a second at 32 kHz."""
 
-MAX_APERIODIC_SAMPLES = 4096
+MAX_APERIODIC_SAMPLES = 6400
 """An aperiodic source's matrices are dense, so its windows are shorter."""
 
 MIN_SAMPLES = 4

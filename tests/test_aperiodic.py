@@ -131,7 +131,7 @@ def test_what_cannot_take_an_aperiodic_source_says_so(wandering):
     for attempt, message in [
         (lambda: LaplaceMarginal(hear(SOUND, 8000, spec), spec), "no aperiodicity"),
         (lambda: track_pitch(SOUND, 8000, spec, evidence="spectral"), "cannot have aperiodicity"),
-        (lambda: hear(np.ones(4097), 8000, spec), "4096 samples.*aperiodic"),
+        (lambda: hear(np.ones(6401), 8000, spec), "6400 samples.*aperiodic"),
         (lambda: spec.edit(impulse_response={"train": "from-zero"}), "needs train"),
         (lambda: spec.edit(impulse_response={"aperiodicity_percent": 0.1}), "0, or from"),
     ]:

@@ -109,5 +109,5 @@ def test_fewer_fibres_give_larger_limens(small, tmp_path):
 
 
 def test_a_window_that_ends_before_the_nerve_responds_is_refused():
-    with pytest.raises(ValueError, match="the nerve takes 50.2 ms"):
+    with pytest.raises(ValueError, match=r"the nerve takes 50\.2 ms"):
         estimate_pitch(pure_tone(200, 0.05), 32000, "phase-locking-50")

@@ -7,6 +7,7 @@ import soundfile
 import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
+from layouts import SAME_SOUND
 from numpy.testing import assert_allclose
 
 from bayespitch.inference import estimate_pitch, load_result
@@ -58,19 +59,7 @@ def test_any_period_is_found_at_any_rate(earless, f0_hz, rate_hz, seed):
     assert cents(estimate_pitch(sound, rate_hz, earless).f0_hz, f0_hz) < 10
 
 
-@pytest.mark.parametrize(
-    "change",
-    [
-        lambda x: 1e-200 * x,
-        lambda x: 1e200 * x,
-        lambda x: x + 50,
-        lambda x: (8000 * x).astype(np.int16),
-        lambda x: (128 + 50 * x).astype(np.uint8),
-        lambda x: np.column_stack([x, -x]),
-        lambda x: np.column_stack([np.full(x.size, 9.0), x]),
-        lambda x: x.tolist(),
-    ],
-)
+@pytest.mark.parametrize("change", [*SAME_SOUND, lambda x: (128 + 50 * x).astype(np.uint8)])
 def test_gain_depth_and_layout_do_not_matter(earless, change):
     assert_allclose(hear(change(note()), 32000, earless), hear(note(), 32000, earless), atol=0.1)
 

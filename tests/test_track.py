@@ -12,6 +12,7 @@ import pytest
 import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
+from layouts import SAME_SOUND
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special
 from typer.testing import CliRunner
@@ -200,17 +201,7 @@ def test_silence_is_unvoiced(sound):
     assert_array_equal([track.f0_hz, track.p_voiced], np.zeros((2, 10)))
 
 
-@pytest.mark.parametrize(
-    "change",
-    [
-        lambda x: 1e-200 * x,
-        lambda x: 1e200 * x,
-        lambda x: x + 50,
-        lambda x: (8000 * x).astype(np.int16),
-        lambda x: np.column_stack([x, -x]),
-        lambda x: np.column_stack([np.full(x.size, 9.0), x]),
-    ],
-)
+@pytest.mark.parametrize("change", SAME_SOUND)
 def test_gain_depth_and_layout_do_not_matter(change):
     assert_allclose(track_pitch(change(note()), RATE).f0_hz, track_pitch(note(), RATE).f0_hz, 1e-4)
 

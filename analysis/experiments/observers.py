@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from ...inference.landscape import Landscape
 from ...inference.laplace import Laplace
 from ...inference.posterior import Cells, integrate
-from ...inference.screen import Grid, local_maxima
+from ...inference.screen import Grid, local_maxima, parabola
 from ...models.arrays import Array
 from ...models.fields import hint
 from ...models.hearing import hear
@@ -191,13 +191,9 @@ class _Scores(Percept):
         log_f0 = np.linspace(np.log(low_hz), np.log(high_hz), steps + 1)
         values, tops = self.strength(np.exp(log_f0)), []
         for at in local_maxima(values)[:count]:
-            shift = 0.0
-            if 0 < at < steps:
-                before, top, after = values[at - 1 : at + 2]
-                shift = 0.5 * (before - after) / (before - 2 * top + after)
-            tops.append(
-                (float(np.exp(np.interp(at + shift, range(steps + 1), log_f0))), values[at])
-            )
+            near = slice(at - 1, at + 2)
+            top = parabola(log_f0[near], values[near])[0] if 0 < at < steps else log_f0[at]
+            tops.append((float(np.exp(top)), values[at]))
         return tops
 
 
