@@ -63,7 +63,9 @@ def progress_bar(label: str = "") -> Iterator[Callable[[str, int, int], None]]:
         disable=not console.is_terminal,
         redirect_stdout=False,
     )
-    waiting = "Compiling the numerical kernels. This takes up to a minute, and happens only once."
+    waiting = (
+        "Compiling the numerical kernels. This takes up to a minute, and later runs reuse them."
+    )
     with bar, on_first_compilation(lambda: say(waiting)):
         task = bar.add_task(label, total=None)
 

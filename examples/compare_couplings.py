@@ -17,5 +17,5 @@ for name, amplitudes in {"dark": 1 / ranks**2, "bright": np.ones(ranks.size)}.it
     table = compare_sounds([(sound, 32000)], specs)
     winners[name] = table["probability"].idxmax().item()
     print(f"A {name} tone favours {winners[name]}:")
-    print(table.drop_dims("sound").to_dataframe().round(2), end="\n\n")
+    print(table.drop_dims("sound").to_dataframe().round(2).to_string(), end="\n\n")
     plot_comparison(table).figure.savefig(f"{name}.png")

@@ -149,7 +149,9 @@ class Laplace:
 
     def _own_fit(self, anchor: Anchor, component: Component, curvature: Curvature) -> float:
         prior = self.search.prior(component, anchor.colour)
-        mode = self.likelihood.climb(prior, anchor.split(component)[0], 1000, tolerance=1e-3)
+        # Above phase locking the posterior is so flat that a point just short of the mode is a saddle.
+        tolerance = 1e-7 if curvature == "exact" else 1e-3
+        mode = self.likelihood.climb(prior, anchor.split(component)[0], 1000, tolerance)
         own = Anchor(
             self.mixture, self.likelihood, mode.waveform, anchor.colour, curvature=curvature
         )

@@ -16,6 +16,9 @@ from ..models.spec import Spec
 from .curvature import Curvature, curvature, curvature_spectrum
 from .gaussian import Expansion
 
+_SINGLE_PRECISION = 1e-3
+"""The least gain, in nats, that a likelihood in single precision can show."""
+
 
 @dataclass(frozen=True, eq=False)
 class Mode:
@@ -65,8 +68,9 @@ class Likelihood:
         self, prior: GaussianMixture, start: Array, steps: int = 150, tolerance: float = 0.02
     ) -> Mode:
         """Find a mode by L-BFGS, preconditioned by the posterior's spectrum."""
-        if self.ear is None:
+        if (ear := self.ear) is None:
             return Mode(self.response, 0.0)
+        response = self._single if tolerance >= _SINGLE_PRECISION else self.response
         cycles = np.arange(self.samples) / (2 * self.samples)
         precision = 1 / prior.background.spectrum(cycles) + 1 / self.error_spectrum(start, cycles)
         scale = precision**-0.5
@@ -76,7 +80,7 @@ class Likelihood:
 
         def log_joint(move: Array) -> tuple[float, Array]:
             x = waveform(move)
-            value, gradient = self.roughly(x)
+            value, gradient = ear.log_likelihood(x, response)
             log_prior, restoring = prior.log_density(x)
             return value + log_prior, scale * fft.dct(gradient + restoring, norm="ortho")
 

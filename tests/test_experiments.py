@@ -26,7 +26,7 @@ from bayespitch.analysis import (
     built_in,
     run_experiment,
 )
-from bayespitch.analysis.experiments import drawing, summaries, thesis
+from bayespitch.analysis.experiments import drawing, outputs, summaries, thesis
 from bayespitch.analysis.experiments.journal import open_journal
 from bayespitch.analysis.experiments.observers import load_observer, load_observers
 from bayespitch.analysis.experiments.thesis.click_trains import CROSSINGS
@@ -283,3 +283,8 @@ def test_every_output_holds_the_spec_and_the_version(earless, tmp_path):
     with sqlite3.connect(tmp_path / "journal.sqlite") as journal:
         assert "decay_periods" in journal.execute("SELECT json FROM settings").fetchone()[0]
     journal.close()
+
+
+def test_the_tally_of_one_finding_is_a_number():
+    findings = pd.DataFrame({"reproduced": pd.Series([False, None], dtype=object)})
+    assert outputs.tally(findings) == "0 of 1 findings reproduced."

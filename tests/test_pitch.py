@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from layouts import SAME_SOUND
 from numpy.testing import assert_allclose
 
-from bayespitch.inference import estimate_pitch, load_result
-from bayespitch.models import hear
+from bayespitch.inference import estimate_pitch, load_result, log_evidence
+from bayespitch.models import hear, load_spec
 from bayespitch.stimuli import harmonic_complex, noise, pure_tone
 
 NOTES = Path(__file__).resolve().parents[2] / "shared" / "data" / "notes"
@@ -42,7 +42,18 @@ def test_the_default_model_gives_noise_no_pitch(kind):
     assert result.f0_hz is None and result.p_periodic < 0.5
 
 
-@pytest.mark.skipif(not NOTES.is_dir(), reason="the recorded notes are not in ../shared/data")
+needs_notes = pytest.mark.skipif(not NOTES.is_dir(), reason="the notes are not in ../shared/data")
+
+
+@needs_notes
+def test_a_bright_note_is_climbed_until_its_exact_hessian_is_definite():
+    spec = load_spec("coupled")
+    response = hear(*soundfile.read(NOTES / "violin_A4.flac", 3500, 8000), spec)
+    exact = log_evidence(response, spec, 440.0, curvature="exact").item()
+    assert -np.inf < exact < log_evidence(response, spec, 440.0).item()  # it sees silent channels
+
+
+@needs_notes
 def test_recorded_notes(earless):
     with (NOTES / "labels.csv").open() as file:
         rows = list(csv.DictReader(file))[::18]

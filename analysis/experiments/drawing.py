@@ -52,6 +52,6 @@ def curve(ax: Axes, estimates: dict[Any, Estimate], label: object = "", **style:
     ax.errorbar(list(estimates), value, errors, label=f" {as_text(label)}", **(usual | style))
 
 
-def legend(ax: Axes, title: str | None = None) -> None:
+def legend(ax: Axes, title: str | None = None, loc: Any = "best") -> None:
     """A small legend."""
-    ax.legend(title=title, fontsize="small", title_fontsize="small", frameon=False)
+    ax.legend(title=title, fontsize="small", title_fontsize="small", frameon=False, loc=loc)

@@ -68,7 +68,7 @@ def verdict(finding: Any) -> str:
 def tally(findings: pd.DataFrame) -> str:
     """How many findings reproduced, if any had a criterion."""
     judged = findings["reproduced"].dropna()
-    return f"{judged.sum()} of {judged.size} findings reproduced." if judged.size else ""
+    return f"{sum(judged)} of {judged.size} findings reproduced." if judged.size else ""
 
 
 def write_report(

@@ -65,7 +65,7 @@ def _figure(results: pd.DataFrame) -> Figure:
             style = {"color": "black"} if name == _UNCHANGED else {}
             draw_limens(ax, own, "rank", name, **style)
         ax.set(xlabel="lowest rank", xticks=np.unique(rows["rank"]))
-        drawing.legend(ax)
+        drawing.legend(ax, loc="lower right")
 
     for (model, rows), row in zip(models.items(), axes, strict=True):
         for (title, names), ax in zip(CHANGES.items(), row, strict=True):
