@@ -60,7 +60,7 @@ def five_trials(quick: bool) -> Iterator[Trial]:
         condition = {"part": "shifted", "rank": centre, "percent": shift}
         sound = partial(sounds.shifted, centre, shift)
         yield from _trials(condition, sound, (80, 480), 3 if quick else 9)
-    steps = (3, 8) if quick else listeners.MISTUNINGS[1:]
+    steps = (1, 3, 8) if quick else listeners.MISTUNINGS[1:]
     mistunings = [(1, 0), *product(listeners.MISTUNED_RANKS, steps)]
     for hz, (rank, percent) in product(listeners.MISTUNED_HZ, mistunings):
         condition = {"part": "mistuned", "nominal_hz": hz, "rank": rank, "percent": percent}
