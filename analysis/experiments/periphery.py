@@ -64,7 +64,7 @@ def _figure(results: pd.DataFrame) -> Figure:
         ):
             style = {"color": "black"} if name == _UNCHANGED else {}
             draw_limens(ax, own, "rank", name, **style)
-        ax.set(xlabel="lowest rank", xticks=np.unique(rows["rank"]))
+        ax.set(xlabel="lowest rank", xticks=np.unique(rows["rank"]), xlim=(0, 21))
         drawing.legend(ax, loc="lower right")
 
     for (model, rows), row in zip(models.items(), axes, strict=True):
