@@ -24,7 +24,7 @@ from bayespitch.analysis.experiments.design import trial_seed
 from bayespitch.analysis.experiments.five.experiment import NETWORKS, all_scores, estimate
 from bayespitch.analysis.experiments.five.listeners import Listeners
 from bayespitch.analysis.experiments.five.scoring import CLASS_PERCENT, model_curves
-from bayespitch.analysis.experiments.observers import QUANTILE_SHARES
+from bayespitch.analysis.experiments.percepts import QUANTILE_SHARES
 from bayespitch.inference import log_evidence
 from bayespitch.inference.posterior import Cells
 from bayespitch.inference.threads import cores

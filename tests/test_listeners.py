@@ -11,12 +11,13 @@ from scipy import special, stats
 
 from bayespitch.analysis import Choice, HigherOrLower, Match, Trial, built_in, run_experiment
 from bayespitch.analysis.experiments.five import scoring
-from bayespitch.analysis.experiments.observers import QUANTILE_SHARES, Listener
+from bayespitch.analysis.experiments.observers import Listener
+from bayespitch.analysis.experiments.percepts import QUANTILE_SHARES
 from bayespitch.analysis.experiments.periphery import CHANGES
 from bayespitch.inference import estimate_pitch, log_evidence
 from bayespitch.inference.posterior import Cells
 from bayespitch.models import hear, load_spec
-from bayespitch.stimuli import add_masker, pure_tone
+from bayespitch.stimuli import add_masker, harmonic_complex, pure_tone
 
 FAINT = add_masker(pure_tone(300, 0.02, 8000), 8000, -12, seed=0)
 F0_HZ = np.geomspace(200, 450, 1500)
@@ -111,3 +112,15 @@ def test_fewer_fibres_give_larger_limens(small, tmp_path):
 def test_a_window_that_ends_before_the_nerve_responds_is_refused():
     with pytest.raises(ValueError, match=r"the nerve takes 50\.2 ms"):
         estimate_pitch(pure_tone(200, 0.05), 32000, "phase-locking-50")
+
+
+def test_a_mistuned_harmonic_pulls_the_fitted_pitch_until_it_is_heard_apart():
+    def shift_percent(mistuning):
+        tone = harmonic_complex(
+            200, range(1, 13), 0.05, mistuned_rank=3, mistuning_percent=mistuning
+        )
+        return estimate_pitch(tone, 32000, "fitted").f0_hz / 2 - 100
+
+    below, none, above, far = map(shift_percent, (-2, 0, 2, 10))
+    assert below + 0.1 < none < above - 0.1
+    assert far == pytest.approx(none, abs=0.05)

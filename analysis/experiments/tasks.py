@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from .observers import Percept
+from .percepts import Percept
 
 
 @dataclass(frozen=True)
