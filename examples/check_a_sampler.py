@@ -11,7 +11,7 @@ if __name__ == "__main__":  # the samplers start processes
     )
     draw = simulate(spec, duration_s=0.008, f0_hz=400.0).isel(draw=0)
 
-    check = check_evidence(draw["response"], spec, [400.0, 200.0], gradients=6000)
+    check = check_evidence(draw["response"], spec, [400.0, 200.0], gradients=16_000)
     print(check)
     print(az.summary(check.periods[0].hais.idata, var_names=["log_joint"]))
     check.plot()[0].figure.savefig("check.png")

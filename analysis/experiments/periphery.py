@@ -44,7 +44,7 @@ def _trials(quick: bool) -> Iterator[Trial]:
             tone = partial(
                 sounds.lowest_harmonic, rank, "sine", _REFERENCE_HZ, duration_s=duration_s
             )
-            condition, count = {"change": change, "rank": rank}, 4 if quick else 12
+            condition, count = {"change": change, "rank": rank}, 6 if quick else 12
             for trial in limen_trials(condition, tone, _REFERENCE_HZ, sounds.RATE_HZ, count, 6):
                 yield replace(trial, edits=edits, full_scale_db_spl=sounds.FULL_SCALE_DB_SPL)
 
