@@ -1,7 +1,7 @@
 """An anchor: one mode of the waveform and background, from which every period can be scored."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 from scipy import linalg
@@ -19,7 +19,7 @@ from .screen import Grid, Periodogram, spectrum_axis
 from .threads import spread
 
 if TYPE_CHECKING:
-    from ..models.mixture import AnySource
+    from ..models.mixture import Periodic
 
 _STACK_BYTES = 2**21
 
@@ -89,18 +89,25 @@ class Anchor:
             alone[snrs] = [self.background_evidence(p) for p in self.mixture.noise_powers[snrs]]
         return self.mixture.log_weights + alone[:, None, None]
 
-    def score(self, sources: "list[AnySource]", wanted: Array) -> Array:
+    def score(self, sources: "list[Periodic | AperiodicSource]", wanted: Array) -> Array:
         """At each source's period, the evidence of the `wanted` components, and −inf for the rest."""
+        if isinstance(sources[0], AperiodicSource):
+            return self.base + self._band_gains(cast("list[AperiodicSource]", sources), wanted)
+        return self.base + self._harmonic_gains(cast("list[Periodic]", sources), wanted)
+
+    def _band_gains(self, sources: list[AperiodicSource], wanted: Array) -> Array:
         gains = np.full((len(sources), *self.mixture.shape), -np.inf)
-        periodic = [source for source in sources if not isinstance(source, AperiodicSource)]
         for source, own in zip(sources, gains, strict=True):
-            if isinstance(source, AperiodicSource):
-                for snr, scale, _ in np.argwhere(wanted):
-                    own[snr, scale] = self._add(source, snr, scale)[0]
-        for marginal, snrs in self._groups if periodic else []:
+            for snr, scale, _ in np.argwhere(wanted):
+                own[snr, scale] = self._add(source, snr, scale)[0]
+        return gains
+
+    def _harmonic_gains(self, sources: "list[Periodic]", wanted: Array) -> Array:
+        gains = np.full((len(sources), *self.mixture.shape), -np.inf)
+        for marginal, snrs in self._groups:
             shapes = wanted[snrs].any(axis=0)
             # One block from each source at a time, so that the large solve has columns enough.
-            for blocks in zip(*(source.blocks(shapes) for source in periodic), strict=True):
+            for blocks in zip(*(source.blocks(shapes) for source in sources), strict=True):
                 projections = self._project(marginal, [block.basis for block in blocks])
                 for i, (block, projection) in enumerate(zip(blocks, projections, strict=True)):
                     measured = 0
@@ -109,11 +116,11 @@ class Anchor:
                             measurement, measured = projection.leading(size).as_measurement(), size
                         stacks = min(members.size, 1 + members.size * 8 * size**2 // _STACK_BYTES)
                         for some in np.array_split(members, stacks):
-                            covariances = periodic[i].covariances(scale, some)
+                            covariances = sources[i].covariances(scale, some)
                             for snr in snrs[wanted[snrs, scale].any(axis=1)]:
                                 power = self.mixture.powers[snr]
                                 gains[i, snr, scale, some] = measurement.gains(covariances, power)
-        return self.base + gains
+        return gains
 
     def _add(self, source: AperiodicSource, snr: int, scale: int) -> tuple[float, Marginal]:
         """An aperiodic source and its background are one stationary process: its gain, and its fit."""
@@ -163,7 +170,7 @@ class Anchor:
         """The component's most probable waveform, and its periodic part."""
         if isinstance(source := self.mixture.source(component.f0_hz), AperiodicSource):
             _, fit = self._add(source, component.snr, component.scale)
-            bands = self.mixture.bands(component.f0_hz)[component.snr, component.scale]
+            bands = self.mixture.powers[component.snr] * source.autocovariances[component.scale]
             return fit.mode, linalg.matmul_toeplitz(bands, fit.pull)
         basis, covariance = self.mixture.periodic_part(component)
         weights = self.project(component, basis).posterior(covariance)[1]

@@ -264,15 +264,14 @@ class Search:
 
     def _taken(self, component: Component, cycles: Array, noise_spectrum: Array) -> Array:
         """The share of the degrees of freedom at each frequency that the harmonics use up."""
+        spacing = component.f0_hz / self.spec.sound.sample_rate_hz
         if isinstance(source := self.mixture.source(component.f0_hz), AperiodicSource):
             bands = self.mixture.powers[component.snr] * source.periodograms()[component.scale]
             fine = np.linspace(0, 0.5, bands.size)
             used = np.cumsum(bands / (bands + np.interp(fine, cycles, noise_spectrum))) * fine[1]
-            spacing = component.f0_hz / self.spec.sound.sample_rate_hz
             below, above = np.interp([cycles - spacing / 2, cycles + spacing / 2], fine, used)
             return np.minimum((above - below) / spacing, 0.9)
         power = np.pad(harmonic_gains(self.spec, component.f0_hz)[component.scale], 1) ** 2
-        spacing = component.f0_hz / self.spec.sound.sample_rate_hz
         power *= self.mixture.powers[component.snr] / power.sum()
         harmonics = spacing * np.arange(power.size)
         leverage = power * self.samples / 2 / np.interp(harmonics, cycles, noise_spectrum)

@@ -48,7 +48,8 @@ def _as_int(value: Any) -> Any:
 
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True)]
-Count = Annotated[int, Field(ge=1, le=1024, strict=True), BeforeValidator(_as_int)]
+Whole = Annotated[int, Field(ge=1, strict=True), BeforeValidator(_as_int)]
+Count = Annotated[Whole, Field(le=512)]
 OneOrMore = (BeforeValidator(_as_tuple), Field(min_length=1))
 Positives = Annotated[tuple[Positive, ...], *OneOrMore]
 

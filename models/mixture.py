@@ -20,7 +20,7 @@ from .spec import POWER, Spec
 if TYPE_CHECKING:
     from .transient import TransientSource
 
-    AnySource = Source | TransientSource | AperiodicSource
+    Periodic = Source | TransientSource
 
 
 @dataclass(frozen=True)
@@ -70,20 +70,20 @@ class Mixture:
         snrs = np.arange(self.powers.size)
         return [snrs] if self.colours else list(snrs[:, None])
 
-    def source(self, f0_hz: float) -> "AnySource":
+    def source(self, f0_hz: float) -> "Periodic | AperiodicSource":
         """The source at one period."""
         if self.spec.aperiodicity:
             return AperiodicSource(self.spec, self.samples, f0_hz)
         return self._periodic(f0_hz)
 
-    def _periodic(self, f0_hz: float) -> "Source | TransientSource":
+    def _periodic(self, f0_hz: float) -> "Periodic":
         if self.spec.impulse_response.train == "steady":
             return Source(self.spec, self.samples, f0_hz, self.negligible)
         from .transient import TransientSource  # its Op takes a moment to import
 
         return TransientSource(self.spec, self.samples, f0_hz)
 
-    def bands(self, f0_hz: float) -> Array:
+    def _bands(self, f0_hz: float) -> Array:
         """(snr, scale, lag): the autocovariance of an aperiodic source at one period."""
         source = AperiodicSource(self.spec, self.samples, f0_hz)
         return self.powers[:, None, None] * source.autocovariances
@@ -106,7 +106,7 @@ class Mixture:
         """The prior over waveforms given one component."""
         noise = self.noise(self.noise_powers[component.snr], colour)
         if self.spec.aperiodicity:
-            bands = self.bands(component.f0_hz)[component.snr, component.scale]
+            bands = self._bands(component.f0_hz)[component.snr, component.scale]
             return GaussianMixture.of_noise(noise.plus(bands))
         basis, covariance = self.periodic_part(component)
         return GaussianMixture([Family(noise, basis, covariance[None], np.zeros(1))])
@@ -125,7 +125,7 @@ class Mixture:
             log_weights -= log_sum_exp(log_weights)
         backgrounds = [(self.noise(self.noise_powers[s[0]], colour), s) for s in self.sharing]
         if self.spec.aperiodicity:
-            bands = self.bands(f0_hz)
+            bands = self._bands(f0_hz)
             return GaussianMixture(
                 [
                     Family.of_noise(noise.plus(bands[snr, scale]), log_weights[snr, scale, 0])

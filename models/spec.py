@@ -19,6 +19,7 @@ from .fields import (
     Positive,
     Positives,
     Section,
+    Whole,
     number,
     uncertain,
     values_of,
@@ -147,7 +148,7 @@ class Background(Section):
     """The aperiodic part of the sound, shared by "pitch" and "no pitch"."""
 
     kind: Literal["white", "coloured"] = "white"
-    terms: Annotated[Count, Field(le=64)] = 16
+    terms: Annotated[Whole, Field(le=64)] = 16
     colour_sd_db: Annotated[Positive, Field(le=60)] = 20.0
     level_sd_db: Annotated[Positive, Field(le=60)] = 5.0
     floor_db: Annotated[float, number(-60, 0)] = -10.0
@@ -158,7 +159,7 @@ class Ear(Section):
     """The path from waveform to nerve response (3.19-3.24)."""
 
     kind: Literal["gammatone", "none"] = "gammatone"
-    channels: Count = 80
+    channels: Annotated[Whole, Field(le=1024)] = 80
     min_hz: Positive = 40.0
     max_hz: Positive = 16000.0
     spacing: Literal["erb", "linear"] = "erb"

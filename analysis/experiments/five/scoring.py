@@ -28,18 +28,14 @@ def _heard_hz(rows: pd.DataFrame) -> Array:
     return rows[["f0_hz"]].to_numpy()
 
 
-def resampled_limens(rows: pd.DataFrame, resamples: int, rng: np.random.Generator) -> Array:
-    """The published limen in percent, from trials around the references `nominal_hz`."""
-    pairs = Pairs(rows["true_hz"], _heard_hz(rows), rows["nominal_hz"])
-    return pairs.fitted_limens(resampling(rows["nominal_hz"], resamples, rng), CLASS_PERCENT)
-
-
 def model_curves(rows: pd.DataFrame, resamples: int = RESAMPLES) -> dict[str, Array]:
     """Each experiment's values, as (resample, curve, point)."""
     rng, of = np.random.default_rng(0), dict(list(rows.groupby("part")))
 
     def limens(own: pd.DataFrame) -> Array:
-        return np.log(resampled_limens(own, resamples, rng))
+        pairs = Pairs(own["true_hz"], _heard_hz(own), own["nominal_hz"])
+        counts = resampling(own["nominal_hz"], resamples, rng)
+        return np.log(pairs.fitted_limens(counts, CLASS_PERCENT))
 
     def ratios(own: pd.DataFrame) -> Array:
         return _heard_hz(own) / own[["true_hz"]].to_numpy()
