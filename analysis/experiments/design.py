@@ -33,6 +33,8 @@ class Trial:
         The level of a sine of amplitude one, for specs that calibrate levels. By default their own.
     fixed_sound
         Whether every repeat is the same sound, so that only a noisy observer need hear it again.
+    details
+        More columns for the results, such as the window of a file. They do not tell trials apart.
     """
 
     condition: dict[str, Any]
@@ -43,6 +45,7 @@ class Trial:
     edits: Edits = field(default_factory=dict)
     full_scale_db_spl: float | None = None
     fixed_sound: bool = False
+    details: dict[str, Any] = field(default_factory=dict)
 
     @property
     def label(self) -> str:
