@@ -16,6 +16,12 @@ from .tasks import Task
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+MAX_TRIALS = 100_000
+"""The most trials in one run, each counted once for every model that hears it.
+
+A run holds all its answers, at about 5 kB each, to write its tables. The thesis has 12,000.
+"""
+
 
 @dataclass(frozen=True, eq=False)
 class Trial:
