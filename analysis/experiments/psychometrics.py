@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 LISTENERS = "(listeners)"
+WINDOW_COLUMNS = ("window_start_s", "window_duration_s", "window_channel")
 _MOST_CURVES = 8
 _SPREADS_CENTS = np.geomspace(1, 600, 60)
 
@@ -74,7 +75,7 @@ class Responses:
     Attributes
     ----------
     rows
-        The `stimulus`, `task` and `response` of each, with its place `x` on its `curve`.
+        The `stimulus`, `task`, `response` and window of each, with its place `x` on its `curve`.
     written
         The table as the user wrote it.
     """
@@ -157,7 +158,7 @@ class Responses:
             answers, fit = self._answers(own), self._fit(own)
             heard = own.groupby("stimulus")["f0_hz"].quantile(0.5, interpolation="lower")
             columns = pd.DataFrame(map(_prediction, self.rows["task"], answers))
-            columns.insert(0, "model", model)
+            columns = self.rows[list(WINDOW_COLUMNS)].assign(model=model).join(columns)
             columns["predicted_f0_hz"] = self.rows["stimulus"].map(heard)
             if fit is not None:
                 logs = np.log(fit.probabilities)

@@ -1,15 +1,32 @@
-"""CSV as spreadsheets save it: any separator, title rows, blank rows and decimal commas."""
+"""A table as spreadsheets save it: with title rows, blank rows, units and decimal commas."""
 
-import csv
-import io
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import dropwhile
 from pathlib import Path
 
-_SCALES = {"hz": {"hz": 1.0, "khz": 1e3}, "s": {"s": 1.0, "ms": 1e-3}}
-_QUANTITY = re.compile(r"(.*?)\s*([a-z]*)", re.IGNORECASE | re.DOTALL)
+from .delimited import read_delimited
+from .workbook import Number, Records, read_workbook
+
+
+def _spelt(scale: float, *names: str) -> dict[str, float]:
+    return dict.fromkeys(names, scale)
+
+
+UNITS = {
+    "hz": _spelt(1.0, "hz", "hertz") | _spelt(1e3, "khz", "kilohertz"),
+    "s": _spelt(1.0, "s", "sec", "secs", "second", "seconds")
+    | _spelt(1e-3, "ms", "msec", "msecs", "millisecond", "milliseconds")
+    | _spelt(1e-6, "μs", "us", "microsecond", "microseconds")
+    | _spelt(60.0, "min", "mins", "minute", "minutes"),
+}
+"""The size of each unit, by the unit that the package works in."""
+
+_WORKBOOKS = (".xlsx", ".xlsm")
+_QUANTITY = re.compile(r"(.*?)\s*([a-zμ]*)", re.IGNORECASE | re.DOTALL)
 _PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,' ’])\d{3}(?:\1\d{3})*(?:(?!\1)[.,](\d+))?")
 
@@ -31,18 +48,28 @@ class Sheet:
         As they were written, by their keys.
     decimal
         The decimal mark that the table's own numbers show it to use, if any do.
+    header
+        The line that holds the headings.
+    lines
+        What messages call a line: in a workbook, a row of a sheet.
     """
 
     rows: dict[int, dict[str, str]]
     headings: dict[str, str]
     decimal: str | None
+    header: int = 1
+    lines: str = "line"
+
+    def place(self, line: int) -> str:
+        """Where a row is, for a message."""
+        return f"{self.lines} {line}"
 
     def number(self, text: str, unit: str = "") -> float:
-        """A cell's value in `unit`, which the cell may name."""
-        clean = unicodedata.normalize("NFKC", text).replace("−", "-").strip().removeprefix("'")
-        digits, named = _QUANTITY.fullmatch(clean).groups()  # type: ignore[union-attr]
-        scale = _SCALES.get(unit, {}).get(named.lower()) if named else 1.0
-        if grouped := _GROUPED.fullmatch(digits):
+        """A cell's value in seconds or Hz. It is written in `unit`, unless it names its own."""
+        digits, named = split_unit(text)
+        scales = next((scales for scales in UNITS.values() if unit in scales), {"": 1.0})
+        scale = scales.get(named or unit)
+        if not isinstance(text, Number) and (grouped := _GROUPED.fullmatch(digits)):
             mark = grouped[1]
             undecided = mark in ".," and digits.count(mark) == 1 and not grouped[2]
             if undecided and self.decimal is None and scale:
@@ -57,23 +84,48 @@ class Sheet:
         return scale * float(digits)
 
 
+def split_unit(text: str) -> tuple[str, str]:
+    """A cell's digits, and the unit after them, if any, in lower case."""
+    clean = unicodedata.normalize("NFKC", text).replace("−", "-").strip().removeprefix("'")
+    digits, named = _QUANTITY.fullmatch(clean).groups()  # type: ignore[union-attr]
+    return digits, named.lower()
+
+
 def read_sheet(path: Path, needed: str) -> Sheet:
     """Read the table whose header is the first row with the column `needed`."""
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise ValueError("not UTF-8 text; save it as 'CSV UTF-8'") from None
-    readings = [(_records(text, separator, needed), separator) for separator in ",;\t|"]
-    records, separator = max(readings, key=lambda r: len(r[0][0][1]) if r[0] else 0)
-    if not records:
+
+    def is_header(cells: list[str]) -> bool:
+        return any(key_of(cell) == needed for cell in cells)
+
+    if path.suffix.lower() in _WORKBOOKS:
+        sheets, separator = read_workbook(path), None
+    else:
+        records, separator = read_delimited(path, is_header)
+        sheets = {"": records}
+    tables = {
+        name: table
+        for name, records in sheets.items()
+        if (table := list(dropwhile(lambda record: not is_header(record[1]), records)))
+    }
+    if not tables:
         raise ValueError(f"no row has a column called '{needed}'")
-    (_, header), *body = records
+    if len(tables) > 1:
+        raise ValueError(
+            f"sheets {' and '.join(map(repr, tables))} each have a column called '{needed}': "
+            "hide all but one, or put their rows on one sheet"
+        )
+    ((name, table),) = tables.items()
+    return _sheet(table, separator, "line" if separator else f"sheet '{name}', row")
+
+
+def _sheet(records: Records, separator: str | None, lines: str) -> Sheet:
+    (first, header), *body = [(line, list(map(_trimmed, cells))) for line, cells in records]
     keys = [key_of(heading) or heading for heading in header]
-    if repeated := [key for key in keys if key and keys.count(key) > 1]:
-        raise ValueError(f"there are two columns called '{repeated[0]}'")
+    if repeated := [key for key, count in Counter(keys).items() if key and count > 1]:
+        raise ValueError(f"{lines} {first}: there are two columns called '{repeated[0]}'")
     rows = {}
     for line, cells in body:
-        if cells == header:  # two tables pasted together
+        if not any(cells) or cells == header:  # two tables pasted together
             continue
         if any(cells[len(keys) :]):
             raise ValueError(f"line {line} has more cells than the header; quote any '{separator}'")
@@ -82,25 +134,15 @@ def read_sheet(path: Path, needed: str) -> Sheet:
     if not rows:
         raise ValueError("the table has no rows")
     headings = {key: heading for key, heading in zip(keys, header, strict=True) if key}
-    cells = [cell for row in rows.values() for cell in row.values()]
-    return Sheet(rows, headings, _decimal_mark(cells, separator))
+    typed = {cell for row in rows.values() for cell in row.values() if not isinstance(cell, Number)}
+    return Sheet(rows, headings, _decimal_mark(typed, separator), first, lines)
 
 
-def _records(text: str, separator: str, needed: str) -> list[tuple[int, list[str]]]:
-    """The rows that are not blank, from the header on, with their line numbers."""
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    records: list[tuple[int, list[str]]] = []
-    try:
-        for row in reader:
-            cells = [cell.strip().strip("\x1a\ufeff\u200b") for cell in row]
-            if any(cells) and (records or needed in map(key_of, cells)):
-                records.append((reader.line_num, cells))
-    except csv.Error as error:
-        raise ValueError(f"line {reader.line_num}: {error}") from None
-    return records
+def _trimmed(cell: str) -> str:
+    return cell if isinstance(cell, Number) else cell.strip().strip("\x1a\ufeff\u200b")
 
 
-def _decimal_mark(cells: Iterable[str], separator: str) -> str | None:
+def _decimal_mark(cells: Iterable[str], separator: str | None) -> str | None:
     """The mark of the numbers that can be read in one way only, if they agree."""
     decimals = [c for c in cells if re.fullmatch(r"[+-]?\d*[.,]\d+", c)]
     marks = {"," if "," in c else "." for c in decimals if not _GROUPED.fullmatch(c)}

@@ -2,10 +2,12 @@
 
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
+from operator import itemgetter
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,20 +16,36 @@ from ...models.arrays import Array
 from ...models.fields import hint
 from ...models.response import MAX_SAMPLES
 from ...stimuli.audio import read_window
-from .design import Experiment, Trial
-from .psychometrics import Responses
-from .spreadsheet import Sheet, key_of, read_sheet
+from .design import MAX_TRIALS, Experiment, Trial
+from .headings import Columns, unit_of
+from .psychometrics import WINDOW_COLUMNS, Responses
+from .spreadsheet import UNITS, Sheet, key_of, read_sheet, split_unit
 from .tasks import Choice, HigherOrLower, Match, Task
+from .workbook import cell_text
 
-COLUMNS = (
-    *("file", "start_s", "duration_s", "channel", "task"),
-    *("options_hz", "reference_hz", "min_hz", "max_hz", "response"),
-)
 _TASKS = {"choice": "choice", "match": "match", "higher_lower": "higher-lower"}
 _TASKS["higher_or_lower"] = "higher-lower"
 _SIDES = {"higher": "higher", "high": "higher", "lower": "lower", "low": "lower"}
 _NO_RESPONSE = ("", "na", "n_a", "nan", "none", "null")
 _MATCH_RANGE_HZ = (50.0, 2000.0)
+_WINDOW = ("start_s", "duration_s", "channel")
+_NEEDS = {"choice": ["options_hz"], "higher-lower": ["reference_hz"], "match": ["min_hz", "max_hz"]}
+# Wider than any pitch, yet so narrow that hardly a number lies in it both as Hz and as kHz.
+_OPTIONS_HZ = (10.0, 20_000.0)
+
+
+class _Cell(NamedTuple):
+    """Its text, and the unit of a number that names none."""
+
+    text: str
+    unit: str
+
+
+class _Stimulus(NamedTuple):
+    sound: Array
+    rate_hz: float
+    task: Task
+    window: dict[str, float]
 
 
 def read_trials(
@@ -39,7 +57,7 @@ def read_trials(
     by: list[str] | None = None,
     lapse: float | None = None,
 ) -> Experiment:
-    """Read a table of trials, and every sound that it names.
+    """Read a table of trials, as text or an .xlsx workbook, and every sound that it names.
 
     Parameters
     ----------
@@ -57,15 +75,13 @@ def read_trials(
     path = Path(path)
     try:
         sheet = read_sheet(path, "file")
-        _check_headings(sheet)
-        given = {key: str(value) for key, value in (defaults or {}).items() if value is not None}
+        columns = Columns.of(sheet)
+        _check_count(sheet, columns, repeats)
+        cells = _cells(sheet, columns, defaults or {})
         reader = _Reader(sheet, path.parent, {}, {})
-        rows = [
-            reader.row(line, given | {k: v for k, v in cells.items() if v})
-            for line, cells in sheet.rows.items()
-        ]
+        rows = [reader.row(line, row) for line, row in cells.items()]
         table = pd.DataFrame(sheet.rows.values(), dtype=object)
-        conditions = _conditions(sheet, table)
+        conditions = _conditions(sheet, columns, table)
         responses = Responses.of(
             pd.DataFrame(rows), table.rename(columns=sheet.headings), conditions, x, by, lapse
         )
@@ -79,8 +95,9 @@ def read_trials(
             rate_hz,
             task,
             fixed_sound=True,
+            details=window,
         )
-        for name, (sound, rate_hz, task) in reader.stimuli.items()
+        for name, (sound, rate_hz, task, window) in reader.stimuli.items()
         for repeat in range(repeats)
     ]
     return Experiment(
@@ -93,7 +110,7 @@ def read_trials(
         responses.findings,
         responses.figure,
         responses.tables,
-        {"the table": _digest(path)} | reader.digests,
+        reader.digests,
     )
 
 
@@ -106,33 +123,45 @@ def _digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _check_headings(sheet: Sheet) -> None:
-    """A window or a response under a heading that is nearly ours would be ignored without a word."""
-    near = {"responses": "response", "options": "options_hz", "reference": "reference_hz"}
-    near |= {
-        f"{stem}{unit}": f"{stem}_s"
-        for stem in ("start", "duration")
-        for unit in ("", "_ms", "_sec")
+def _check_count(sheet: Sheet, columns: Columns, repeats: int) -> None:
+    """Rows that differ only in their labels and responses share their trials, so they count once."""
+    asked = itemgetter(*(key for column, key in columns.keys.items() if column != "response"))
+    if (count := len(set(map(asked, sheet.rows.values())))) * repeats > MAX_TRIALS:
+        raise ValueError(
+            f"{count:,} stimuli with {repeats:,} repeats are past the limit of {MAX_TRIALS:,} trials"
+        )
+
+
+def _cells(
+    sheet: Sheet, columns: Columns, defaults: Mapping[str, object]
+) -> dict[int, dict[str, _Cell]]:
+    """Each row's cells that are not blank, by the column that they give."""
+    given = {
+        column: _Cell(cell_text(value), unit_of(column))
+        for column, value in defaults.items()
+        if value is not None
     }
-    for key, meant in near.items():
-        if key in sheet.headings and meant not in sheet.headings:
-            raise ValueError(
-                f"column '{sheet.headings[key]}' is not read: call it '{meant}', with its values in "
-                "that unit, or give it another name if it is only a label"
-            )
+    rows = {
+        line: given
+        | {c: _Cell(row[key], columns.units[c]) for c, key in columns.keys.items() if row[key]}
+        for line, row in sheet.rows.items()
+    }
+    tasks = {row["task"].text for row in rows.values() if "task" in row}
+    needs = [column for task in tasks for column in _NEEDS.get(_TASKS.get(key_of(task), ""), [])]
+    columns.check(sheet, {"task", "response", *_WINDOW, *needs})
+    return rows
 
 
-def _conditions(sheet: Sheet, table: pd.DataFrame) -> pd.DataFrame:
+def _conditions(sheet: Sheet, columns: Columns, table: pd.DataFrame) -> pd.DataFrame:
     """Every column but the response, as numbers where all its cells are."""
-    columns = {}
-    for key in table.columns.drop("response", errors="ignore"):
+    values = {}
+    for key in table.columns.drop(columns.keys.get("response", [])):
         try:
-            columns[sheet.headings[key]] = [sheet.number(cell) for cell in table[key]]
+            values[sheet.headings[key]] = [sheet.number(cell) for cell in table[key]]
         except ValueError:
-            columns[sheet.headings[key]] = list(table[key])
-    own = [sheet.headings[key] for key in table if key not in COLUMNS]
-    frame = pd.DataFrame(columns)
-    frame.attrs["own"] = own
+            values[sheet.headings[key]] = list(table[key])
+    frame = pd.DataFrame(values)
+    frame.attrs["own"] = [sheet.headings[key] for key in table if key not in columns.keys.values()]
     return frame
 
 
@@ -142,58 +171,71 @@ class _Reader:
 
     sheet: Sheet
     folder: Path
-    stimuli: dict[str, tuple[Array, float, Task]]
+    stimuli: dict[str, _Stimulus]
     digests: dict[str, str]
 
-    def row(self, line: int, cells: dict[str, str]) -> dict[str, object]:
+    def row(self, line: int, cells: dict[str, _Cell]) -> dict[str, object]:
         try:
             task = self._task(cells)
-            return {
-                "stimulus": self._stimulus(cells, task),
-                "task": task,
-                "response": self._response(cells.get("response", ""), task),
-            }
+            name = self._stimulus(cells, task)
+            response = self._response(cells, task)
         except ValueError as error:
-            raise ValueError(f"line {line}: {error}") from None
+            raise ValueError(f"{self.sheet.place(line)}: {error}") from None
+        return {"stimulus": name, "task": task, "response": response} | self.stimuli[name].window
 
-    def _number(self, cells: dict[str, str], key: str) -> float | None:
+    def _number(self, cells: dict[str, _Cell], key: str) -> float | None:
         try:
-            return self.sheet.number(cells[key], key.split("_")[-1]) if key in cells else None
+            return self.sheet.number(*cells[key]) if key in cells else None
         except ValueError as error:
             raise ValueError(f"{key}: {error}") from None
 
-    def _task(self, cells: dict[str, str]) -> Task:
+    def _task(self, cells: dict[str, _Cell]) -> Task:
         if "task" not in cells:
             raise ValueError(
                 "no task: give choice, higher-lower or match, in a column or as an option"
             )
-        kind = _TASKS.get(key_of(cells["task"]))
-        if kind is None:
-            raise ValueError(
-                f"'{cells['task']}' is not a task{hint(cells['task'], _TASKS.values())}"
-            )
+        written = cells["task"].text
+        if (kind := _TASKS.get(key_of(written))) is None:
+            raise ValueError(f"'{written}' is not a task{hint(written, _TASKS.values())}")
         if kind == "match":
             low, high = self._number(cells, "min_hz"), self._number(cells, "max_hz")
             return Match(
                 _MATCH_RANGE_HZ[0] if low is None else low,
                 _MATCH_RANGE_HZ[1] if high is None else high,
             )
-        if (needed := "options_hz" if kind == "choice" else "reference_hz") not in cells:
+        if (needed := _NEEDS[kind][0]) not in cells:
             raise ValueError(f"the task '{kind}' needs {needed}")
         if kind == "higher-lower":
             return HigherOrLower(self._number(cells, needed) or 0.0)
-        parts = re.split(r"\s*[;|/]\s*|,?\s+(?=\d)", cells[needed].strip("[]() "))
-        parts = parts if len(parts) > 1 else parts[0].split(",")
-        return Choice(tuple(sorted(self._number({needed: p}, needed) or 0.0 for p in parts)))
+        try:
+            return Choice(tuple(sorted(self._options(*cells[needed]))))
+        except ValueError as error:
+            raise ValueError(f"{needed}: {error}") from None
 
-    def _stimulus(self, cells: dict[str, str], task: Task) -> str:
+    def _options(self, text: str, unit: str) -> Iterator[float]:
+        """A bare number has the heading's unit or another option's, whichever makes it a pitch."""
+        splits = (re.split(at, text.strip("[]() ")) for at in (r"[;|/]", r",?\s+(?=\.?\d)", ","))
+        parts = next((parts for parts in splits if len(parts) > 1), [text])
+        units = {unit, *(split_unit(part)[1] for part in parts)} & UNITS["hz"].keys()
+        low, high = _OPTIONS_HZ
+        for part in parts:
+            readings = {self.sheet.number(part, each) for each in units}
+            if len(pitches := [hz for hz in readings if low <= hz <= high]) != 1:
+                fault = "could be Hz or kHz" if pitches else f"is outside {low:g} to {high:g} Hz"
+                raise ValueError(
+                    f"'{part.strip()}' in '{text}' {fault}: give each option its unit, "
+                    "with semicolons between them"
+                )
+            yield pitches[0]
+
+    def _stimulus(self, cells: dict[str, _Cell], task: Task) -> str:
         if "file" not in cells:
             raise ValueError("no file is named")
-        file = cells["file"].replace("\\", "/")
-        start_s, duration_s, channel = (self._number(cells, key) for key in COLUMNS[1:4])
+        file = cells["file"].text.replace("\\", "/")
+        window = {key: self._number(cells, key) for key in _WINDOW}
+        start_s, duration_s, channel = window.values()
         if channel is not None and channel % 1:
             raise ValueError(f"channel {channel:g} is not a whole number")
-        window = {"start_s": start_s, "duration_s": duration_s, "channel": channel}
         parts = [f"{key}={value:.10g}" for key, value in window.items() if value is not None]
         name = " ".join([file, *parts, repr(task)])
         if name not in self.stimuli:
@@ -202,15 +244,17 @@ class _Reader:
                 read = read_window(path, start_s, duration_s, chosen, MAX_SAMPLES / 32000)
             except (ValueError, OSError) as error:
                 raise ValueError(f"{file}: {getattr(error, 'strerror', error)}") from None
-            sound = read.sound[:, read.sound.var(axis=0).argmax() if chosen is None else chosen]
-            if not np.ptp(sound) > 0:
-                raise ValueError(f"{file}: the window is silent, or holds NaN")
-            self.stimuli[name] = sound.copy(), read.rate_hz, task
+            heard = int(read.sound.var(axis=0).argmax()) if chosen is None else chosen
+            if not np.ptp(sound := read.sound[:, heard].copy()) > 0:
+                raise ValueError(f"{file}: the window is silent")
+            details = dict(zip(WINDOW_COLUMNS, (read.start_s, read.duration_s, heard), strict=True))
+            self.stimuli[name] = _Stimulus(sound, read.rate_hz, task, details)
             self.digests[file] = self.digests.get(file) or _digest(path)
         return name
 
-    def _response(self, text: str, task: Task) -> str | None:
+    def _response(self, cells: dict[str, _Cell], task: Task) -> str | None:
         """The response as the task would give it."""
+        text = cells["response"].text if "response" in cells else ""
         if key_of(text) in _NO_RESPONSE:
             return None
         side = _SIDES.get(key_of(text))
@@ -220,7 +264,7 @@ class _Reader:
             return side
         if isinstance(task, Choice) and side and len(task.options_hz) == 2:
             return task.responses[side == "higher"]
-        hertz = self._number({"response_hz": text}, "response_hz") or 0.0
+        hertz = self._number(cells, "response") or 0.0
         if isinstance(task, Match):
             if not task.low_hz <= hertz <= task.high_hz:
                 raise ValueError(
