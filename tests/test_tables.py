@@ -81,7 +81,7 @@ def test_a_table_means_the_same_however_it_was_saved(table, form):
         ("200.5", "200,5", "line 2 has more cells than the header"),
         ("200.5", "soon", "reference_hz: 'soon' is not a number"),
         ("0.01,", "0.09,", "outside the file"),
-        ("duration_s", "duration (ms)", "call it 'duration_s'"),
+        ("duration_s", "duration", "'duration' looks like 'duration_s'"),
     ],
 )
 def test_a_faulty_table_is_refused_with_the_cause(table, old, new, message):
