@@ -1,10 +1,13 @@
-"""What the benchmarks on recordings share: the data, the noises, the peers and the scoring."""
+"""What the benchmarks on recordings share: the data, the noises and the scoring."""
 
+import csv
 import sys
 from functools import cache
 from pathlib import Path
 
 import numpy as np
+import soundfile
+import soxr
 
 from bayespitch.stimuli import noise
 
@@ -19,13 +22,40 @@ CONDITIONS = {
 }
 """The noise's slope, and the SNR in dB over the whole sound."""
 
+BACKGROUNDS = {"real0": "*", "cafe0": "cafe"}
+"""Which recorded backgrounds are added, at 0 dB over the whole sound. Sounds take them in turn."""
+
 
 def needs(folder):
     if not folder.is_dir():
         sys.exit(f"skipped: the data are not in ../shared/data/{folder.name}")
 
 
+def note_labels():
+    needs(DATA / "notes")
+    with (DATA / "notes" / "labels.csv").open() as file:
+        return list(csv.DictReader(file))
+
+
+@cache
+def backgrounds(pattern, rate):
+    needs(DATA / "noise")
+    paths = sorted((DATA / "noise").glob(f"{pattern}.flac"))
+    return [soxr.resample(*soundfile.read(path), rate) for path in paths]
+
+
+def with_background(sound, clips, seed):
+    """The sound plus a clip of equal power, looped from a random point, within full scale."""
+    clip = clips[seed % len(clips)]
+    delay = np.random.default_rng(seed).integers(clip.size)
+    stretch = clip.take(np.arange(sound.size) - delay, mode="wrap")
+    mixture = sound + stretch * np.linalg.norm(sound) / np.linalg.norm(stretch)
+    return mixture / np.abs(mixture).max(initial=1.0)
+
+
 def with_noise(sound, rate, condition, seed):
+    if condition in BACKGROUNDS:
+        return with_background(sound, backgrounds(BACKGROUNDS[condition], rate), seed)
     if CONDITIONS[condition] is None:
         return sound
     slope, snr_db = CONDITIONS[condition]
@@ -40,42 +70,6 @@ def is_near(found_hz, true_hz):
     return (
         (true_hz > 0) & (found_hz > true_hz / 2 ** (1 / 24)) & (found_hz < true_hz * 2 ** (1 / 24))
     )
-
-
-def praat(sound, rate, low_hz, high_hz):
-    import parselmouth
-
-    pitch = parselmouth.Sound(sound, rate).to_pitch_ac(0.01, low_hz, pitch_ceiling=high_hz)
-    return pitch.xs(), pitch.selected_array["frequency"]
-
-
-def pyin(sound, rate, low_hz, high_hz):
-    import librosa
-
-    sound = librosa.resample(sound, orig_sr=rate, target_sr=16000)
-    frames = {"sr": 16000, "frame_length": 1024, "hop_length": 160}
-    f0_hz = librosa.pyin(sound, fmin=low_hz, fmax=high_hz, fill_na=0.0, **frames)[0]
-    return 0.01 * np.arange(f0_hz.size), f0_hz
-
-
-@cache
-def _swift():
-    from swift_f0 import SwiftF0
-
-    from bayespitch.inference.threads import cores
-
-    return SwiftF0(threads=cores(), spin=False)
-
-
-def swiftf0(sound, rate, low_hz, high_hz):
-    from swift_f0.core import FMAX, FMIN
-
-    found = _swift().detect(sound, rate, max(low_hz, FMIN), min(high_hz, FMAX))
-    return found.timestamps, found.pitch_hz * (found.confidence >= 0.5)
-
-
-PEERS = {"Praat": praat, "pYIN": pyin, "SwiftF0": swiftf0}
-"""Each gives times and f0, with 0 where unvoiced, at its own default thresholds."""
 
 
 def report_calibration(stated, path, title):

@@ -1,16 +1,17 @@
 """Accuracy on recorded notes, sines and noises.
 
-python benchmarks/notes.py notes [--conditions clean white0 pink-10 ...] [--no-ear] [--peers] [--plot PNG]
+python benchmarks/notes.py notes [--conditions clean white0 pink-10 ...] [--no-ear] [--plot PNG]
+python benchmarks/notes.py peers [--conditions ...] [--duration SECONDS]
 python benchmarks/notes.py sines|noises [--no-ear]
 """
 
 import argparse
-import csv
 import time
 
 import numpy as np
 import soundfile
-from common import CONDITIONS, DATA, PEERS, is_near, needs, report_calibration, with_noise
+from common import CONDITIONS, DATA, is_near, note_labels, report_calibration, with_noise
+from peers import FORCED, PEERS
 from scipy import signal
 
 from bayespitch.inference import estimate_pitch
@@ -20,41 +21,78 @@ from bayespitch.stimuli import noise, pure_tone
 RANGE_HZ = (40.0, 2500.0)
 
 
-def notes(spec, args):
-    needs(DATA / "notes")
-    with (DATA / "notes" / "labels.csv").open() as file:
-        rows = list(csv.DictReader(file))
+def spec_of(args):
+    return load_spec(args.model).edit(ear={"kind": "none"} if args.no_ear else {})
+
+
+def chosen_notes(args):
+    """The labels of the notes to score, by each note's number."""
+    return dict(list(enumerate(note_labels()))[args.seed % args.every :: args.every])
+
+
+def excerpts(rows, condition, duration_s):
+    """(sound, rate) for each note, from 0.1 s on."""
+    for number, row in rows.items():
+        sound, rate = soundfile.read(DATA / "notes" / row["file"])
+        sound = sound[round(0.1 * rate) :][: round(duration_s * rate)]
+        yield with_noise(sound, rate, condition, seed=number), rate
+
+
+def share(right):
+    return f"{right.mean():6.1%} ({right.sum()})"
+
+
+def notes(args):
+    rows = chosen_notes(args)
+    truth = np.array([float(row["f0_hz"]) for row in rows.values()])
     # The prior's parameters were fitted on the instruments up to the harmonium, in alphabetical order.
-    chosen = range(args.seed % args.every, len(rows), args.every)
-    fitting = np.array([rows[i]["instrument"] <= "harmonium" for i in chosen])
-    spec, stated = spec.edit(period={"min_hz": RANGE_HZ[0], "max_hz": RANGE_HZ[1]}), {}
-    print(f"{len(chosen)} notes, {fitting.sum()} of them from the instruments used in fitting")
+    fitting = np.array([row["instrument"] <= "harmonium" for row in rows.values()])
+    spec, stated = spec_of(args).edit(period={"min_hz": RANGE_HZ[0], "max_hz": RANGE_HZ[1]}), {}
+    print(f"{len(rows)} notes, {fitting.sum()} of them from the instruments used in fitting")
     for condition in args.conditions:
-        found = {name: [] for name in ["bayespitch", *(PEERS if args.peers else [])]}
-        chances, start = [], time.process_time()
-        for i in chosen:
-            sound, rate = soundfile.read(DATA / "notes" / rows[i]["file"], start=3200, frames=2560)
-            sound = with_noise(sound, rate, condition, seed=i)
-            result = estimate_pitch(sound, rate, spec, seed=args.seed + i)
-            found["bayespitch"].append(result.f0_hz or 0.0)
-            chances.append(result.probability_within(50))
-            for name in list(found)[1:]:
-                f0_hz = PEERS[name](sound, rate, *RANGE_HZ)[1]
-                found[name].append(np.median(f0_hz[f0_hz > 0]) if f0_hz.any() else 0.0)
-        truth = np.array([float(rows[i]["f0_hz"]) for i in chosen])
-        print(f"{condition}: {(time.process_time() - start) / len(chosen):.1f} s of CPU a note")
-        for name, f0_hz in found.items():
-            right = is_near(np.array(f0_hz), truth)
-            print(
-                f"  {name:10} {right.mean():6.1%} ({right.sum()}); fitting {right[fitting].mean():.1%}, "
-                f"others {right[~fitting].mean():.1%}"
-            )
-        ours = np.array(found["bayespitch"])
-        stated[condition] = (np.array(chances)[ours > 0], is_near(ours, truth)[ours > 0])
-        missed = np.flatnonzero(~is_near(ours, truth))
-        ratios = (f"{rows[chosen[i]]['file'][:-5]} ×{ours[i] / truth[i]:.2f}" for i in missed)
+        answers, start = [], time.process_time()
+        for number, excerpt in zip(rows, excerpts(rows, condition, args.duration), strict=True):
+            result = estimate_pitch(*excerpt, spec, seed=args.seed + number)
+            guess_hz = result.modes[0].f0_hz if result.modes else 0.0
+            answers.append((result.f0_hz or 0.0, guess_hz, result.probability_within(50)))
+        print(f"{condition}: {(time.process_time() - start) / len(rows):.1f} s of CPU a note")
+        f0_hz, forced_hz, chances = np.transpose(answers)
+        right = is_near(f0_hz, truth)
+        print(
+            f"  may decline {share(right)}; fitting {right[fitting].mean():.1%}, "
+            f"others {right[~fitting].mean():.1%}\n  forced      {share(is_near(forced_hz, truth))}"
+        )
+        stated[condition] = (chances[f0_hz > 0], right[f0_hz > 0])
+        names = [row["file"].removesuffix(".flac") for row in rows.values()]
+        ratios = (f"{names[i]} ×{f0_hz[i] / truth[i]:.2f}" for i in np.flatnonzero(~right))
         print("  missed:", ", ".join(ratios), flush=True)
     report_calibration(stated, args.plot, "Recorded notes")
+
+
+def answer(peer, excerpt, setting):
+    """The median of the peer's voiced frames, or 0 if it has none."""
+    f0_hz = peer(*excerpt, *RANGE_HZ, **setting)[1]
+    return np.median(f0_hz[f0_hz > 0]) if f0_hz.any() else 0.0
+
+
+def peers(args):
+    """Each peer at its default, and at every setting that forces an answer, the best first."""
+    from swift_f0.core import FMAX, FMIN
+
+    rows = chosen_notes(args)
+    truth = np.array([float(row["f0_hz"]) for row in rows.values()])
+    beyond = ~is_near(truth.clip(FMIN, FMAX), truth)
+    files = np.array([row["file"] for row in rows.values()])
+    print(f"{len(rows)} notes; over 50 cents outside SwiftF0's range:", *files[beyond])
+    for condition in args.conditions:
+        sounds = list(excerpts(rows, condition, args.duration))
+        for name, peer in PEERS.items():
+            default, *forced = (
+                (is_near(np.array([answer(peer, s, setting) for s in sounds]), truth), setting)
+                for setting in [{}, *FORCED[name]]
+            )
+            for right, setting in [default, *sorted(forced, key=lambda pair: -pair[0].sum())]:
+                print(f"{condition:9} {name:8} {share(right):13}", setting or "default", flush=True)
 
 
 def sines(every, rng):
@@ -78,8 +116,8 @@ def noises(every, rng):
         yield "white at 8 kHz", noise(rate_hz=8000, seed=rng), 8000, None
 
 
-def synthetic(spec, args):
-    sounds = {"sines": sines, "noises": noises}[args.sounds]
+def synthetic(args):
+    spec, sounds = spec_of(args), {"sines": sines, "noises": noises}[args.task]
     rng, right, seconds = np.random.default_rng(args.seed), [], []
     for name, sound, rate, truth in sounds(args.every, rng):
         start = time.perf_counter()
@@ -100,18 +138,18 @@ def synthetic(spec, args):
 
 
 def main():
+    tasks = {"notes": notes, "peers": peers, "sines": synthetic, "noises": synthetic}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sounds", choices=["notes", "sines", "noises"])
+    parser.add_argument("task", choices=tasks, help="peers needs the `peers` extra")
     parser.add_argument("--every", type=int, default=1, help="take one sound in this many")
     parser.add_argument("--model", default="natural")
     parser.add_argument("--no-ear", action="store_true")
     parser.add_argument("--conditions", nargs="+", choices=CONDITIONS, default=list(CONDITIONS))
-    parser.add_argument("--peers", action="store_true", help="needs the `peers` extra")
+    parser.add_argument("--duration", type=float, default=0.08, help="of each note, up to 0.4 s")
     parser.add_argument("--plot", help="where to draw the reliability of the probabilities")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
-    spec = load_spec(args.model).edit(ear={"kind": "none"} if args.no_ear else {})
-    (notes if args.sounds == "notes" else synthetic)(spec, args)
+    tasks[args.task](args)
 
 
 if __name__ == "__main__":
