@@ -331,6 +331,19 @@ def test_a_default_is_in_hertz_whatever_the_table_uses(table):
     assert [task.reference_hz for task in rows["task"]] == [250, 200.125]
 
 
+def test_numbers_with_units_show_the_decimal_mark(table):
+    text = "file;task;response\nsounds/190.wav;match;1.125 kHz\nsounds/190.wav;match;0.5 kHz\n"
+    assert list(rows_of(table(text))["response"]) == ["1125", "500"]
+
+
+@pytest.mark.parametrize("blank", ["NA", "n/a", "NaN", "NULL"])
+def test_a_missing_value_is_a_blank_cell(table, blank):
+    expected = meaning(read_trials(one_row(table)))
+    assert meaning(read_trials(one_row(table, start_s=blank, max_hz=blank))) == expected
+    with pytest.raises(ValueError, match="line 2: start_s: '#N/A' is not a number"):
+        read_trials(one_row(table, start_s="#N/A"))
+
+
 def test_two_headings_for_one_column_are_refused(table):
     with pytest.raises(ValueError, match=r"line 1: 'Start \(ms\)' and 'start_sec' both give"):
         read_trials(one_row(table, **{"Start (ms)": "10", "start_sec": "0.02"}))

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from .spreadsheet import UNITS, Sheet, key_of
+from .spreadsheet import UNITS, Sheet, is_unit, key_of
 
 # Words that can stand beside a column's name without making it another thing, as in "start_time".
 _TIME = "time t window segment clip sound stimulus stim at point size sample samples frame frames"
@@ -48,7 +48,8 @@ class Columns:
     @classmethod
     def of(cls, sheet: Sheet) -> "Columns":
         """A column's own name comes first, so that any heading like it is then only a label."""
-        keys, units, doubts = {}, {}, {}
+        keys, units = {}, {}
+        doubts: dict[str, str] = {}
         parsed = {key: _words_and_unit(heading) for key, heading in sheet.headings.items()}
         for column, (base, _, _) in _COLUMNS.items():
             spelt = [
@@ -94,7 +95,7 @@ def _words_and_unit(heading: str) -> tuple[list[str], str]:
     """The heading "startTime (in ms)" has the words "start" and "time", and the unit "ms"."""
     spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z]|kHz)", " ", heading)
     *words, last = key_of(spaced).split("_")
-    if words and any(last in units for units in UNITS.values()):
+    if words and is_unit(last):
         return [word for word in words if word != "in"], last
     return [*words, last], ""
 

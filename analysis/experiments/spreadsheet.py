@@ -84,6 +84,11 @@ class Sheet:
         return scale * float(digits)
 
 
+def is_unit(word: str) -> bool:
+    """Whether a word in lower case names a unit of time or frequency."""
+    return any(word in units for units in UNITS.values())
+
+
 def split_unit(text: str) -> tuple[str, str]:
     """A cell's digits, and the unit after them, if any, in lower case."""
     clean = unicodedata.normalize("NFKC", text).replace("−", "-").strip().removeprefix("'")
@@ -93,9 +98,10 @@ def split_unit(text: str) -> tuple[str, str]:
 
 def read_sheet(path: Path, needed: str) -> Sheet:
     """Read the table whose header is the first row with the column `needed`."""
+    word = needed.partition("_")[0]  # a quick first look, since every row may be tried
 
     def is_header(cells: list[str]) -> bool:
-        return any(key_of(cell) == needed for cell in cells)
+        return word in "".join(cells).casefold() and needed in map(key_of, cells)
 
     if path.suffix.lower() in _WORKBOOKS:
         sheets, separator = read_workbook(path), None
@@ -135,7 +141,10 @@ def _sheet(records: Records, separator: str | None, lines: str) -> Sheet:
         raise ValueError("the table has no rows")
     headings = {key: heading for key, heading in zip(keys, header, strict=True) if key}
     typed = {cell for row in rows.values() for cell in row.values() if not isinstance(cell, Number)}
-    return Sheet(rows, headings, _decimal_mark(typed, separator), first, lines)
+    quantities = (split_unit(cell) for cell in typed if cell[:1].isdigit())
+    with_units = (digits for digits, unit in quantities if not unit or is_unit(unit))
+    decimal = _decimal_mark(typed, separator) or _decimal_mark(with_units, separator)
+    return Sheet(rows, headings, decimal, first, lines)
 
 
 def _trimmed(cell: str) -> str:

@@ -27,6 +27,7 @@ _TASKS = {"choice": "choice", "match": "match", "higher_lower": "higher-lower"}
 _TASKS["higher_or_lower"] = "higher-lower"
 _SIDES = {"higher": "higher", "high": "higher", "lower": "lower", "low": "lower"}
 _NO_RESPONSE = ("", "na", "n_a", "nan", "none", "null")
+_BLANK = ("", "na", "n/a", "nan", "null")  # as R, MATLAB and databases write an empty cell
 _MATCH_RANGE_HZ = (50.0, 2000.0)
 _WINDOW = ("start_s", "duration_s", "channel")
 _NEEDS = {"choice": ["options_hz"], "higher-lower": ["reference_hz"], "match": ["min_hz", "max_hz"]}
@@ -72,6 +73,8 @@ def read_trials(
     """
     if repeats < 1 or not (lapse is None or 0 < lapse <= 1):
         raise ValueError("repeats must be at least 1, and the lapse rate above 0 and at most 1")
+    if repeats > MAX_TRIALS:  # needs no look at the table, which may be long
+        raise ValueError(f"{repeats:,} repeats are past the limit of {MAX_TRIALS:,} trials")
     path = Path(path)
     try:
         sheet = read_sheet(path, "file")
@@ -143,7 +146,11 @@ def _cells(
     }
     rows = {
         line: given
-        | {c: _Cell(row[key], columns.units[c]) for c, key in columns.keys.items() if row[key]}
+        | {
+            c: _Cell(row[key], columns.units[c])
+            for c, key in columns.keys.items()
+            if row[key].lower() not in _BLANK
+        }
         for line, row in sheet.rows.items()
     }
     tasks = {row["task"].text for row in rows.values() if "task" in row}
@@ -181,7 +188,7 @@ class _Reader:
             response = self._response(cells, task)
         except ValueError as error:
             raise ValueError(f"{self.sheet.place(line)}: {error}") from None
-        return {"stimulus": name, "task": task, "response": response} | self.stimuli[name].window
+        return {"stimulus": name, "task": task, "response": response, **self.stimuli[name].window}
 
     def _number(self, cells: dict[str, _Cell], key: str) -> float | None:
         try:
@@ -196,7 +203,7 @@ class _Reader:
             )
         written = cells["task"].text
         if (kind := _TASKS.get(key_of(written))) is None:
-            raise ValueError(f"'{written}' is not a task{hint(written, _TASKS.values())}")
+            raise ValueError(f"'{written}' is not a task{hint(written, _NEEDS)}")
         if kind == "match":
             low, high = self._number(cells, "min_hz"), self._number(cells, "max_hz")
             return Match(
