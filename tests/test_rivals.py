@@ -129,6 +129,19 @@ def test_the_hair_cell_is_lauschers(rms):
     np.testing.assert_allclose(hair_cell(motion[:, None], 20000.0)[:, 0], expected, rtol=1e-9)
 
 
+def test_30_db_spl_drives_the_hair_cell_with_an_rms_of_one():
+    nerve, tone = MeddisNerve(level_db=30), pure_tone(1000, 0.1, RATE_HZ)
+    expected = hair_cell(nerve.gammatone.forward(tone), RATE_HZ)[-960:].std(axis=0).max()
+    assert nerve.respond(tone)[-480:].std(axis=0).max() == pytest.approx(expected, rel=0.02)
+
+
+def test_a_rival_takes_every_form_of_seed():
+    seeds = (np.random.default_rng(1), np.random.default_rng(1), None, None)
+    sound = harmonic_complex(200, [2, 3, 4])
+    a, b, c, d = (RIVALS["goldstein"].score(sound, 32000, [200], seed)[0] for seed in seeds)
+    assert a == b and c != d
+
+
 def test_the_meddis_nerve_rests_and_then_saturates():
     tone = pure_tone(1000, 0.3, RATE_HZ)
     quiet, loud, louder = (

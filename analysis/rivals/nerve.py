@@ -12,6 +12,9 @@ from .rival import RATE_HZ
 
 NERVE_RATE_HZ = RATE_HZ // 2
 
+_MEDDIS_UNIT_DB_SPL = 30.0
+"""The level of a motion whose RMS is 1, in the units of the hair cell's constants."""
+
 Level = Annotated[float, number(-20, 120)]
 
 
@@ -58,14 +61,16 @@ class Nerve(_Cochlea):
 
 
 class MeddisNerve(_Cochlea):
-    """A hair cell that adapts and saturates, so that level matters. An RMS of 1 is 0 dB SPL."""
+    """A hair cell that adapts and saturates, so that level matters. `level_db` is in dB SPL."""
 
     kind: Literal["meddis"] = "meddis"
     level_db: Level = 45.0
 
     def respond(self, waveform: Array) -> Array:
         """Spikes a second as (time, channel), at `NERVE_RATE_HZ`."""
-        motion = self.gammatone.forward(waveform * 10 ** (self.level_db / 20))
+        motion = self.gammatone.forward(
+            waveform * 10 ** ((self.level_db - _MEDDIS_UNIT_DB_SPL) / 20)
+        )
         return _halve(hair_cell(motion, RATE_HZ), NERVE_RATE_HZ / 3)
 
 

@@ -7,6 +7,7 @@ import soxr
 
 from ...models.arrays import Array
 from ...models.fields import Section
+from ...models.seeds import Seed, seed_number
 from ...stimuli.sampling import check_range, unit
 
 RATE_HZ = 48000
@@ -18,7 +19,7 @@ _SHORTEST_S = 0.002
 class Rival(Section):
     """A model of pitch. `model_dump` gives its settings."""
 
-    def score(self, sound: Array, rate_hz: float, f0_hz: Array, seed: int = 0) -> Array:
+    def score(self, sound: Array, rate_hz: float, f0_hz: Array, seed: Seed = 0) -> Array:
         """The strength of each candidate pitch: the strongest is the one heard.
 
         Parameters
@@ -30,7 +31,7 @@ class Rival(Section):
         f0_hz
             Any positive frequencies, in any order and shape. Each is scored on its own.
         seed
-            For the model's internal noise, if it has any.
+            For the model's internal noise, if it has any: an integer, a `Generator` or None.
         """
         candidates = np.asarray(f0_hz, float)
         if not np.all((candidates > 0) & (candidates < np.inf)):
@@ -41,7 +42,8 @@ class Rival(Section):
             raise ValueError(f"the sound must last at least {1000 * _SHORTEST_S:g} ms")
         samples -= samples[0]  # exact for a constant, whose mean may not be
         waveform = unit(soxr.resample(samples - samples.mean(), rate_hz, RATE_HZ, "VHQ"))
-        return self._strength(waveform, candidates.ravel(), seed).reshape(candidates.shape)
+        strengths = self._strength(waveform, candidates.ravel(), seed_number(seed))
+        return strengths.reshape(candidates.shape)
 
     @abstractmethod
     def _strength(self, waveform: Array, f0_hz: Array, seed: int) -> Array:

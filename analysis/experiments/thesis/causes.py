@@ -23,6 +23,10 @@ _CAUSES = {
     "trial's peak wanders into the edges of the two semitone bands.",
     ("5.4 order of the timbres", "sacf-lowpass"): _OTHER_NERVE,
     ("5.4 harmonic tones", "sacf-lowpass"): _OTHER_NERVE,
+    (
+        "5.4 modulated tone",
+        "sacf-lowpass",
+    ): f"{_OTHER_NERVE} With them 227 Hz is a close second, and wins if the tone is 30 dB louder.",
     **{
         ("5.4 harmonic tones", f"sacf{form}"): _EQUAL_LAGS
         for form in ("", "-running", "-running-cf")
