@@ -15,6 +15,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from pydantic import BaseModel
 from scipy import stats
 
 from bayespitch.analysis import (
@@ -106,6 +107,39 @@ def test_a_rival_that_finds_nothing_guesses():
     trial = Trial({}, 0, lambda _: sound, 32000, Choice((410, 530), cents=0))
     chosen = [perform(Job("", trial, rival, seed))[1].f0_hz for seed in range(40)]
     assert 10 <= chosen.count(410) <= 30
+
+
+class Level(BaseModel):
+    """A rival that scores every pitch alike."""
+
+    value: float
+
+    def score(self, sound, rate_hz, f0_hz, seed):
+        return np.full(len(f0_hz), self.value)
+
+
+@pytest.mark.parametrize("value", [0, 0.7, -np.inf])
+def test_guesses_are_recorded_and_uniform(value):
+    def guesses(task):
+        trial, rival = Trial({}, 0, None, 8000, task), load_observer(Level(value=value))
+        found = [task.answer(rival.listen(None, 8000, trial, seed)) for seed in range(600)]
+        assert all(answer.guessed for answer in found)
+        return pd.DataFrame(found)
+
+    three = (200, 300, 1000)
+    # The last one's higher side is cut short by the sample rate.
+    for task in (Choice(three, cents=0), Choice(three), HigherOrLower(300), HigherOrLower(3000)):
+        counts = guesses(task)["response"].value_counts()
+        assert stats.chisquare(counts[list(task.responses)]).pvalue > 0.001
+    octaves = np.log2(guesses(Match(100, 400))["f0_hz"] / 100)
+    assert stats.kstest(octaves, stats.uniform(0, 2).cdf).pvalue > 0.001
+
+
+def test_the_trials_say_which_answers_were_guesses(tmp_path):
+    sound = harmonic_complex(300, [1])
+    pure = replace(tones(1), trials=[Trial({}, 0, lambda _: sound, 32000, Match(200, 400))])
+    run_experiment(pure, tmp_path, ["terhardt", "sacf"], jobs=1)
+    assert list(pd.read_csv(tmp_path / "trials.csv")["guessed"]) == [True, False]
 
 
 @given(st.integers(1, 60), st.data())

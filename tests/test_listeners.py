@@ -67,6 +67,15 @@ def test_choices_follow_the_posterior(drawing):
     assert stats.binomtest(sum(higher), 300, near[rare < F0_HZ].sum() / near.sum()).pvalue > 0.01
 
 
+@pytest.mark.parametrize("cents", [0, 50])
+@pytest.mark.parametrize(("prior", "chance"), [("log-uniform", 0.5), ("uniform", 0.2)])
+def test_a_listener_who_knows_nothing_draws_from_the_prior(drawing, cents, prior, chance):
+    # Uniform in the period, 250 Hz has four times the mass of 1000 Hz in an equal span of cents.
+    spec = drawing[0].spec.edit(sound={"snr_db": -60}, period={"prior": prior, "max_hz": 2000})
+    found = answers(Listener("deaf", spec), Choice((250, 1000), cents), 300)
+    assert stats.binomtest(sum(a.f0_hz == 1000 for a in found), 300, chance).pvalue > 0.001
+
+
 @given(st.lists(st.tuples(st.floats(4, 6), st.floats(1e-5, 1), st.floats(-9, 9)), min_size=1))
 def test_quantiles_of_cells_that_overlap_or_leave_gaps(rows):
     low, width, log_mass = np.array(rows).T

@@ -11,7 +11,7 @@ from ...inference.laplace import Laplace
 from ...models.arrays import Array
 from ...models.fields import hint
 from ...models.hearing import hear
-from ...models.loading import PRESETS, load_spec
+from ...models.loading import PRESETS, load_spec, spec_from_toml
 from ...models.period import period_prior, with_range
 from ...models.spec import Spec
 from .percepts import Draws, Inference, Percept, Scores
@@ -44,6 +44,12 @@ class Listener:
     def settings(self) -> dict[str, Any]:
         """Everything that decides its answers."""
         return {"spec": self.spec.to_toml(), "pieces": _fingerprints(self.spec)}
+
+    def understood(self, settings: dict[str, Any]) -> dict[str, Any]:
+        """Saved settings as this release reads them, with defaults for any keys that they lack."""
+        if "rival" in settings:
+            raise ValueError("a rival's settings")
+        return spec_from_toml(settings["spec"]).model_dump() | {"pieces": settings["pieces"]}
 
     def spec_for(self, trial: "Trial") -> Spec:
         """The spec with what the trial sets, and with a range that holds the task's candidates."""
@@ -94,11 +100,16 @@ class Competitor:
         """Everything that decides its answers."""
         return {"rival": type(self.rival).__name__} | self.rival.model_dump(mode="json")
 
+    def understood(self, settings: dict[str, Any]) -> dict[str, Any]:
+        """Saved settings as this release reads them, with defaults for any keys that they lack."""
+        keys = dict(settings)
+        return {"rival": keys.pop("rival", None)} | self.rival.model_validate(keys).model_dump()
+
     def listen(self, sound: Array, rate_hz: float, trial: "Trial", seed: int) -> Percept:
         """Analyse a sound."""
         if "ear" in trial.edits:
             raise ValueError("this experiment changes a spec's ear, and a rival has no spec")
-        return Scores(self.rival, sound, rate_hz, seed)
+        return Scores(self.rival, sound, rate_hz, seed, np.random.default_rng([seed, 1]))
 
 
 Observer = Listener | Competitor

@@ -15,6 +15,8 @@ from ...models.period import period_prior
 _RIVAL_STEPS_PER_OCTAVE = 384
 QUANTILE_SHARES = (np.arange(32) + 0.5) / 32
 _PLAIN_FLOPS = 1e10
+_ROUNDING, _NOTHING = 1e-12, 1e-30
+"""A rival's scores are the same if they differ only by rounding, or by a Gaussian's far tail."""
 
 
 class Percept(Protocol):
@@ -29,6 +31,14 @@ class Percept(Protocol):
     def quantiles(self, low_hz: float, high_hz: float) -> list[float]:
         """If the pitch in a range is drawn at random, equally likely values of it. Else none."""
         return []
+
+    def strongest(self, strengths: Array) -> tuple[int, bool]:
+        """Which of some options is chosen, and whether that was a guess among equals."""
+        return int(np.argmax(strengths)), False
+
+    def is_level(self, low_hz: float, high_hz: float) -> bool:
+        """Whether every pitch in a range is as strong, so that its `peaks` are guesses."""
+        return False
 
 
 def _below(limit_hz: float, low_hz: float, high_hz: float) -> float:
@@ -74,7 +84,11 @@ class Draws(Inference):
         return self._posteriors[key]
 
     def strength(self, f0_hz: Array) -> Array:
-        return super().strength(f0_hz) + self.rng.gumbel(size=len(f0_hz))
+        """An option stands for an equal span of cents, so its chance is the density in log f0.
+
+        That is Ω times the density in Ω, whose peak the listener who does not draw reports.
+        """
+        return super().strength(f0_hz) - np.log(f0_hz) + self.rng.gumbel(size=len(f0_hz))
 
     def peaks(self, low_hz: float, high_hz: float, count: int) -> list[tuple[float, float]]:
         cells = self._posterior(low_hz, high_hz)
@@ -85,25 +99,48 @@ class Draws(Inference):
         return self._posterior(low_hz, high_hz).quantiles_hz(QUANTILE_SHARES).tolist()
 
 
+def _is_top(scores: Array) -> Array:
+    if np.isnan(scores).any():
+        raise ValueError("the rival's scores hold NaN")
+    return np.isclose(scores, scores.max(), _ROUNDING, _NOTHING)
+
+
 @dataclass(frozen=True)
 class Scores(Percept):
-    """A rival's strengths."""
+    """A rival's strengths. `seed` is for its own noise, and `rng` for its guesses."""
 
     rival: Any
     sound: Array
     rate_hz: float
     seed: int
+    rng: np.random.Generator
+    _profiles: dict[tuple[float, float], tuple[Array, Array]] = field(default_factory=dict)
 
     def strength(self, f0_hz: Array) -> Array:
-        scores = self.rival.score(self.sound, self.rate_hz, f0_hz, self.seed)
-        # A rival that finds nothing scores every pitch alike, and must then guess.
-        return scores + 1e-30 * np.random.default_rng(self.seed).random(scores.shape)
+        return self.rival.score(self.sound, self.rate_hz, f0_hz, self.seed)
+
+    def _profile(self, low_hz: float, high_hz: float) -> tuple[Array, Array]:
+        """Values of log f0 across a range, and their strengths."""
+        if (key := (low_hz, high_hz)) not in self._profiles:
+            high_hz = _below(0.475 * self.rate_hz, low_hz, high_hz)
+            steps = max(int(_RIVAL_STEPS_PER_OCTAVE * np.log2(high_hz / low_hz)), 16)
+            log_f0 = np.linspace(np.log(low_hz), np.log(high_hz), steps + 1)
+            self._profiles[key] = log_f0, self.strength(np.exp(log_f0))
+        return self._profiles[key]
+
+    def strongest(self, strengths: Array) -> tuple[int, bool]:
+        best = np.flatnonzero(_is_top(strengths))
+        return int(self.rng.choice(best)), best.size > 1
+
+    def is_level(self, low_hz: float, high_hz: float) -> bool:
+        return bool(_is_top(self._profile(low_hz, high_hz)[1]).all())
 
     def peaks(self, low_hz: float, high_hz: float, count: int) -> list[tuple[float, float]]:
-        high_hz = _below(0.475 * self.rate_hz, low_hz, high_hz)
-        steps = max(int(_RIVAL_STEPS_PER_OCTAVE * np.log2(high_hz / low_hz)), 16)
-        log_f0 = np.linspace(np.log(low_hz), np.log(high_hz), steps + 1)
-        values, tops = self.strength(np.exp(log_f0)), []
+        log_f0, values = self._profile(low_hz, high_hz)
+        if self.is_level(low_hz, high_hz):
+            guesses = np.exp(self.rng.uniform(log_f0[0], log_f0[-1], count))
+            return [(hz, values[0]) for hz in guesses.tolist()]
+        tops, steps = [], log_f0.size - 1
         for at in local_maxima(values)[:count]:
             near = slice(at - 1, at + 2)
             top = parabola(log_f0[near], values[near])[0] if 0 < at < steps else log_f0[at]

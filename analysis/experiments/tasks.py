@@ -23,6 +23,9 @@ class Answer:
         Every pitch that was scored, and its strength.
     quantiles_hz
         If a match was a draw from the posterior, equally likely values of it.
+    guessed
+        Whether a rival scored the best candidates alike, and one was taken at random. None if the
+        release that gave the answer did not record it.
     """
 
     f0_hz: float
@@ -31,6 +34,7 @@ class Answer:
     candidates_hz: list[float] = field(default_factory=list)
     strengths: list[float] = field(default_factory=list)
     quantiles_hz: list[float] = field(default_factory=list)
+    guessed: bool | None = False
 
 
 def _check_range(low_hz: float, high_hz: float) -> None:
@@ -73,8 +77,9 @@ class Choice:
             strengths = np.array([percept.peaks(hz / reach, hz * reach, 1)[0][1] for hz in options])
         else:
             strengths = percept.strength(options)
-        best = int(np.argmax(strengths))
-        return Answer(options[best], self.responses[best], [], options.tolist(), strengths.tolist())
+        best, guessed = percept.strongest(strengths)
+        scored = options.tolist(), strengths.tolist()
+        return Answer(options[best], self.responses[best], [], *scored, guessed=guessed)
 
 
 @dataclass(frozen=True)
@@ -109,7 +114,8 @@ class Match:
         probed = percept.strength(np.array(self.probes_hz)).tolist() if self.probes_hz else []
         strengths = probed + [float(height) for height in heights]
         scored, quantiles = [*self.probes_hz, *found], percept.quantiles(self.low_hz, self.high_hz)
-        return Answer(found[0], f"{found[0]:.8g}", found[1:], scored, strengths, quantiles)
+        guessed = percept.is_level(self.low_hz, self.high_hz)
+        return Answer(found[0], f"{found[0]:.8g}", found[1:], scored, strengths, quantiles, guessed)
 
 
 @dataclass(frozen=True)
@@ -130,9 +136,14 @@ class HigherOrLower:
 
     def answer(self, percept: Percept) -> Answer:
         """The side on which the strongest peak lies."""
-        ((f0_hz, strength),) = percept.peaks(*self.range_hz, 1)
+        low_hz, high_hz = self.range_hz
+        if guessed := percept.is_level(low_hz, high_hz):
+            # The side is guessed first, since the sample rate may cut the higher one short.
+            higher, _ = percept.strongest(np.zeros(2))
+            low_hz, high_hz = sorted([self.reference_hz, self.range_hz[higher]])
+        ((f0_hz, strength),) = percept.peaks(low_hz, high_hz, 1)
         side = self.responses[int(f0_hz > self.reference_hz)]
-        return Answer(f0_hz, side, [], [f0_hz], [float(strength)])
+        return Answer(f0_hz, side, [], [f0_hz], [float(strength)], guessed=guessed)
 
 
 Task = Choice | Match | HigherOrLower
