@@ -1,6 +1,7 @@
 """``bayespitch experiment``."""
 
 import math
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -20,7 +21,7 @@ def experiment(
         str,
         Argument(metavar="NAME|TRIALS.csv", help="thesis, five, limens, periphery, or a table."),
     ],
-    out: Annotated[Path, Option(metavar="DIR", help="A new folder, or one to resume.")],
+    out: Annotated[Path, Option(metavar="DIR", help="A new folder, or one to resume or add to.")],
     model: Annotated[
         list[str] | None,
         Option(
@@ -29,6 +30,10 @@ def experiment(
     ] = None,
     quick: Annotated[bool, Option("--quick", help="Run fewer trials.")] = False,
     json: sounds.Json = False,
+    force: Annotated[
+        bool,
+        Option("--force", help="Replace other results or files, and rerun what a change affects."),
+    ] = False,
     human: Annotated[
         Path | None, Option(metavar="DIR", help="The listeners' tables, for five and limens.")
     ] = None,
@@ -84,7 +89,8 @@ def experiment(
             "reference_hz": reference and f"{reference:e}",
         }
         repeats = repeats or (3 if quick else 10)
-        todo = [read_trials(name, defaults, repeats=repeats, x=x, by=by, lapse=lapse)]
+        table = read_trials(name, defaults, repeats=repeats, x=x, by=by, lapse=lapse)
+        todo = [replace(table, source=Path(name))]
     else:
         todo = catalogue.built_in(name, quick, human)
         given = {"task": task, "options": options, "reference": reference, "repeats": repeats}
@@ -98,6 +104,7 @@ def experiment(
             model or (),
             title=catalogue.TITLES.get(name),
             seed=seed,
+            force=force,
             jobs=jobs,
             scheduler=scheduler,
             progress=progress,
@@ -125,4 +132,6 @@ def _show(results: "Results", json: bool) -> None:
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         for line in lines:
             print("  ".join(map(str.ljust, line, widths)).rstrip())
+    if kept := outputs.other_releases(results.trials, version("bayespitch")):
+        terminal.say(kept)
     terminal.say(f"{outputs.tally(findings)} The report is {results.report}".strip())

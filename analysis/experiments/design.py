@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -89,7 +90,9 @@ class Experiment:
     """A set of trials, and how to read their answers.
 
     `findings` is given one observer's rows of the results, and `figure` every observer's.
-    `data` stands for whatever files the trials read, so that a change to them is noticed.
+    `data` has a digest of each file that the trials read, by name, so that a change is noticed. It
+    affects the trials with a label that begins with that name, or all if there are none.
+    `source` is the table that the experiment was read from, which a run never replaces.
     """
 
     name: str
@@ -101,6 +104,7 @@ class Experiment:
     figure: "Callable[[pd.DataFrame], Figure]"
     tables: Callable[[pd.DataFrame], dict[str, pd.DataFrame]] = lambda _: {}
     data: dict[str, str] = field(default_factory=dict)
+    source: Path | None = None
 
     def __post_init__(self) -> None:
         if len({trial.label for trial in self.trials}) < len(self.trials):

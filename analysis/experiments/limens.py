@@ -111,7 +111,7 @@ def difference_limen(
     out
         A folder that keeps the trials, so that a run can resume. It cannot tell if `family` changes.
     running
-        `seed`, `jobs`, `scheduler` and `progress`, as for `run_experiment`.
+        `seed`, `force`, `jobs`, `scheduler` and `progress`, as for `run_experiment`.
 
     Returns
     -------

@@ -1,6 +1,7 @@
-"""The files of a finished run. Each is written whole, and holds the version and the specs."""
+"""The files of a finished run. Each holds the version and the specs."""
 
 import base64
+import io
 import json
 import re
 from pathlib import Path
@@ -10,7 +11,7 @@ import jinja2
 import numpy as np
 import pandas as pd
 
-from ...inference.saving import replacing
+from .folder import Stage
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -32,18 +33,21 @@ def _cell(value: Any) -> Any:
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
     """Write CSV in which all text stays text."""
-    text = table.map(_cell).rename(columns=_cell).to_csv(index=False, lineterminator="\r\n")
-    with replacing(path) as temporary:
-        temporary.write_bytes(text.encode("ascii" if text.isascii() else "utf-8-sig"))
+    cells = table.map(_cell).rename(columns=_cell)
+    is_ascii = all(str(v).isascii() for name, column in cells.items() for v in (name, *column))
+    encoding = "ascii" if is_ascii else "utf-8-sig"
+    with path.open("w", encoding=encoding, errors="backslashreplace", newline="") as file:
+        cells.to_csv(file, index=False, lineterminator="\r\n")
 
 
-def write_figure(figure: "Figure", stem: Path, provenance: dict[str, Any]) -> str:
+def write_figure(figure: "Figure", stem: str, stage: Stage, provenance: dict[str, Any]) -> str:
     """Write PDF and PNG, and return the PNG as a data URL."""
-    about = json.dumps(provenance)
-    for suffix, key in [(".pdf", "Subject"), (".png", "Description")]:
-        with replacing(path := stem.with_name(stem.name + suffix)) as temporary:
-            figure.savefig(temporary, dpi=120, metadata={key: about})
-    return f"data:image/png;base64,{base64.b64encode(path.read_bytes()).decode()}"
+    for kind, key in [("pdf", "Subject"), ("png", "Description")]:
+        # Drawn in memory, since Matplotlib hides a full disk behind errors of its own.
+        image = io.BytesIO()
+        figure.savefig(image, format=kind, dpi=120, metadata={key: json.dumps(provenance)})
+        stage(f"{stem}.{kind}").write_bytes(image.getvalue())
+    return f"data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}"
 
 
 def shown(value: float) -> str:
@@ -71,11 +75,19 @@ def tally(findings: pd.DataFrame) -> str:
     return f"{sum(judged)} of {judged.size} findings reproduced." if judged.size else ""
 
 
+def other_releases(trials: pd.DataFrame, version: str) -> str:
+    """How many of the answers were kept from other releases, if any were."""
+    counts = trials["version"].value_counts().drop(version, errors="ignore")
+    kept = " and ".join(f"{count} from bayespitch {name}" for name, count in counts.items())
+    return kept and f"Of the {len(trials)} answers, this folder kept {kept}."
+
+
 def write_report(
     path: Path,
     title: str,
     sections: "list[tuple[Experiment, str]]",
     findings: pd.DataFrame,
+    trials: pd.DataFrame,
     provenance: dict[str, Any],
 ) -> None:
     """One HTML page that needs no other file. Each section is an experiment and its figure."""
@@ -86,9 +98,9 @@ def write_report(
         sections=sections,
         findings=list(findings.itertuples()),
         tally=tally(findings),
+        other_releases=other_releases(trials, provenance["version"]),
         observed=observed_text,
         verdict=verdict,
         **provenance,
     )
-    with replacing(path) as temporary:
-        temporary.write_text(page, "utf-8")
+    path.write_text(page, "utf-8", "backslashreplace")

@@ -1,8 +1,8 @@
 """`run_experiment`: every trial on every model, resumably, and then the report."""
 
-import hashlib
 import json
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import asdict, dataclass, fields
 from importlib.metadata import version
 from pathlib import Path
@@ -12,9 +12,12 @@ import pandas as pd
 
 from ...inference.saving import RESULT_FORMAT
 from ...inference.threads import Progress, cores, quietly
-from . import outputs
-from .design import Experiment, Finding, Trial, trial_seed
-from .journal import Journal, open_journal
+from ...models.seeds import Seed, seed_number
+from . import outputs, resuming
+from .basis import identity
+from .design import MAX_TRIALS, Experiment, Finding, Trial, trial_seed
+from .folder import Folder, Stage
+from .journal import FILE, Basis, Journal, Key, Record, open_journal
 from .observers import Listener, Observer, ObserverLike, load_observers
 from .workers import Job, on_cluster, on_this_machine
 
@@ -37,15 +40,16 @@ class Results:
 def run_experiment(
     experiments: Experiment | Sequence[Experiment],
     out: str | Path,
-    models: Sequence[ObserverLike] = (),
+    models: ObserverLike | Sequence[ObserverLike] = (),
     *,
     title: str | None = None,
-    seed: int = 0,
+    seed: Seed = 0,
+    force: bool = False,
     jobs: int | None = None,
     scheduler: str | None = None,
     progress: Progress = quietly,
 ) -> Results:
-    """Run experiments into a folder, or finish a run that was cut short there.
+    """Run experiments into a folder, running only the trials that it has no answers to.
 
     Parameters
     ----------
@@ -54,7 +58,11 @@ def run_experiment(
     models
         Specs, rivals, or their names or files. By default each experiment runs its own.
     seed
-        Each trial's sound and nerve noise follow from this and the trial's name alone.
+        Each trial's sound and nerve noise follow from this and the trial's name alone. None is the
+        folder's own seed, or for a new folder a fresh one. A `Generator` is drawn from once.
+    force
+        Go on though the folder was made with other settings, or has files in the way. Only the
+        trials that a change affects are run again.
     jobs
         The number of processes: by default, one for each core.
     scheduler
@@ -63,29 +71,57 @@ def run_experiment(
     todo = [experiments] if isinstance(experiments, Experiment) else list(experiments)
     if len({experiment.name for experiment in todo}) < len(todo):
         raise ValueError("two experiments have the same name")
-    chosen = load_observers([models] if isinstance(models, str | Path) else list(models))
-    plan = {e: _jobs(e, chosen or load_observers(list(e.models)), seed) for e in todo}
-    everything = [job for part in plan.values() for job in part]
-    observers = {job.observer.name: job.observer for job in everything}
+    chosen = load_observers([models] if isinstance(models, ObserverLike) else list(models))
+    hearing = {e: chosen or load_observers(list(e.models)) for e in todo}
+    _check_count(hearing)
+    observers = {observer.name: observer for own in hearing.values() for observer in own}
     settings_of = {name: observer.settings() for name, observer in observers.items()}
-    provenance = {
-        "format": RESULT_FORMAT,
-        "version": version("bayespitch"),
-        "seed": seed,
-        "models": settings_of,
-    }
-    settings = provenance | {"experiments": {e.name: _settings(e) for e in todo}}
-    with open_journal(folder := Path(out), settings) as journal:
-        _finish(journal, everything, jobs or cores(), scheduler, progress)
+    number = seed_number(seed)
+    folder = Folder(Path(out), [e.source for e in todo if e.source], force)
+    # The names of an experiment's own tables are known, and checked, only once it has run.
+    names = ["trials.csv", "findings.csv", "report.html"]
+    names += [f"{e.name}.{kind}" for e in todo for kind in ("pdf", "png")]
+    if not (folder.path / FILE).exists():
+        folder.check(names, set())
+    with open_journal(folder.path) as journal:
+        saved = resuming.last_settings(journal, folder)
+        number = saved.get("seed", number) if seed is None else number
+        provenance: dict[str, Any] = {"format": RESULT_FORMAT, "version": version("bayespitch")}
+        provenance |= {"seed": number, "models": settings_of}
+        settings = provenance | {"experiments": {e.name: identity(e, folder.path) for e in todo}}
+        resuming.check_same_run(saved, settings, folder)
+        folder.check(names, journal.outputs())
+        plan = {e: _jobs(e, own, number) for e, own in hearing.items()}
+        bases = resuming.bases_of(plan, number, settings_of)
+        kept = resuming.kept_answers(journal, folder, plan, bases)
+        journal.begin_run(settings)
+        everything = [job for part in plan.values() for job in part]
+        kept |= _finish(journal, everything, kept, bases, jobs or cores(), scheduler, progress)
         progress("writing the report", 0, 1)
-        answers = journal.answers()
-        frames = {e: _frame(part, answers) for e, part in plan.items()}
+        frames = {e: _frame(part, journal, kept) for e, part in plan.items()}
         trials = pd.concat(frames.values(), ignore_index=True)
         last = ["seed", "seconds", "version", "spec"]
         trials = trials[[*trials.columns.drop(last), *last]]
-        outputs.write_table(trials, folder / "trials.csv")
-        findings = _write(folder, title or todo[0].title, observers, frames, provenance)
-    return Results(folder, trials, findings, settings_of)
+        with folder.writing(journal) as stage:
+            findings = _write(stage, title or todo[0].title, observers, frames, trials, provenance)
+    return Results(folder.path, trials, findings, settings_of)
+
+
+def _hears(observer: Observer, trial: Trial) -> bool:
+    return observer.is_noisy or not (trial.fixed_sound and trial.repeat)
+
+
+def _check_count(hearing: dict[Experiment, list[Observer]]) -> None:
+    count = sum(
+        len(e.trials) if observer.is_noisy else sum(_hears(observer, t) for t in e.trials)
+        for e, observers in hearing.items()
+        for observer in observers
+    )
+    if count > MAX_TRIALS:
+        raise ValueError(
+            f"the trials of all the models come to {count:,}, past the limit of {MAX_TRIALS:,} "
+            "for one run: use fewer repeats, or give each model a folder of its own"
+        )
 
 
 def _jobs(experiment: Experiment, observers: list[Observer], seed: int) -> list[Job]:
@@ -93,34 +129,35 @@ def _jobs(experiment: Experiment, observers: list[Observer], seed: int) -> list[
         Job(experiment.name, trial, observer, trial_seed(experiment.name, trial, seed))
         for trial in experiment.trials
         for observer in observers
-        if observer.is_noisy or not (trial.fixed_sound and trial.repeat)
+        if _hears(observer, trial)
     ]
 
 
-def _settings(experiment: Experiment) -> dict[str, Any]:
-    design = sorted(f"{t.label} {t.rate_hz} {t.task} {t.edits}" for t in experiment.trials)
-    return {
-        "files": experiment.data,
-        "number of trials": len(design),
-        "design": hashlib.sha256("\n".join(design).encode()).hexdigest(),
-    }
-
-
 def _finish(
-    journal: Journal, jobs: list[Job], workers: int, scheduler: str | None, progress: Progress
-) -> None:
-    finished = journal.answers()
+    journal: Journal,
+    jobs: list[Job],
+    kept: dict[Key, int],
+    bases: dict[Key, Basis],
+    workers: int,
+    scheduler: str | None,
+    progress: Progress,
+) -> dict[Key, int]:
+    """Run the jobs whose answers were not kept, and return the new answers' numbers."""
     # The first trial of each kind comes early, so that a fault shows at once.
-    left = sorted((job for job in jobs if job.key not in finished), key=lambda j: j.trial.repeat)
+    left = sorted((job for job in jobs if job.key not in kept), key=lambda j: j.trial.repeat)
     if not left:
-        return
-    progress("trials", done := len(jobs) - len(left), len(jobs))
-    for outcome in on_cluster(left, scheduler) if scheduler else on_this_machine(left, workers):
-        journal.add(*outcome)
-        progress("trials", done := done + 1, len(jobs))
+        return {}
+    details, release, new = {job.key: job.trial.details for job in left}, version("bayespitch"), {}
+    progress("trials", len(kept), len(jobs))
+    outcomes = on_cluster(left, scheduler) if scheduler else on_this_machine(left, workers)
+    with closing(outcomes):
+        for key, answer, seconds in outcomes:
+            new[key] = journal.add(key, Record(answer, seconds, release, details[key]), bases[key])
+            progress("trials", len(kept) + len(new), len(jobs))
+    return new
 
 
-def _frame(jobs: list[Job], answers: dict[str, Any]) -> pd.DataFrame:
+def _frame(jobs: list[Job], journal: Journal, numbers: dict[Key, int]) -> pd.DataFrame:
     specs: dict[str, str] = {}
 
     def resolved(observer: Observer, trial: Trial) -> str:
@@ -128,16 +165,21 @@ def _frame(jobs: list[Job], answers: dict[str, Any]) -> pd.DataFrame:
             specs[key] = _one_line(observer, trial)
         return specs[key]
 
-    rows = [
-        {"experiment": job.experiment, "model": job.observer.name}
-        | job.trial.condition
-        | {"repeat": job.trial.repeat}
-        | asdict(answers[job.key][0])
-        | {"seed": job.seed, "seconds": round(answers[job.key][1], 3)}
-        | {"spec": resolved(job.observer, job.trial)}
-        for job in jobs
-    ]
-    return pd.DataFrame(rows).assign(version=version("bayespitch"))
+    def row(job: Job) -> dict[str, Any]:
+        record = journal.record(numbers[job.key])
+        labels = {"experiment": job.experiment, "model": job.observer.name} | job.trial.condition
+        # The details are those of the trial as it was heard, and blank if it had none then.
+        details = dict.fromkeys(job.trial.details) | record.details
+        return (
+            labels
+            | {name: value for name, value in details.items() if name not in labels}
+            | {"repeat": job.trial.repeat}
+            | vars(record.answer)
+            | {"seed": job.seed, "seconds": round(record.seconds, 3), "version": record.version}
+            | {"spec": resolved(job.observer, job.trial)}
+        )
+
+    return pd.DataFrame(list(map(row, jobs)))
 
 
 def _one_line(observer: Observer, trial: Trial | None = None) -> str:
@@ -148,18 +190,20 @@ def _one_line(observer: Observer, trial: Trial | None = None) -> str:
 
 
 def _write(
-    folder: Path,
+    stage: Stage,
     title: str,
     observers: dict[str, Observer],
     frames: dict[Experiment, pd.DataFrame],
+    trials: pd.DataFrame,
     provenance: dict[str, Any],
 ) -> pd.DataFrame:
-    """Write all but the trials, and return the findings."""
+    """Write every output, and return the findings."""
+    outputs.write_table(trials, stage("trials.csv"))
     specs = {name: _one_line(observer) for name, observer in observers.items()}
 
     def write(table: pd.DataFrame, name: str) -> None:
         about = {"version": provenance["version"], "spec": table["model"].map(specs)}
-        outputs.write_table(table.assign(**about), folder / f"{name}.csv")
+        outputs.write_table(table.assign(**about), stage(f"{name}.csv"))
 
     rows, sections = [], []
     for experiment, results in frames.items():
@@ -168,14 +212,12 @@ def _write(
             rows += [{"experiment": experiment.name, "model": model} | asdict(f) for f in found]
         for name, table in experiment.tables(results).items():
             write(table, name)
-        image = outputs.write_figure(
-            experiment.figure(results), folder / experiment.name, provenance
-        )
+        image = outputs.write_figure(experiment.figure(results), experiment.name, stage, provenance)
         sections.append((experiment, image))
     columns = ["experiment", "model", *(field.name for field in fields(Finding))]
     findings = pd.DataFrame(rows, columns=columns)
     verdicts = [None if row["reproduced"] is None else bool(row["reproduced"]) for row in rows]
     findings["reproduced"] = pd.Series(verdicts, dtype=object)
     write(findings, "findings")
-    outputs.write_report(folder / "report.html", title, sections, findings, provenance)
+    outputs.write_report(stage("report.html"), title, sections, findings, trials, provenance)
     return findings

@@ -1,18 +1,34 @@
 """Run trials: here, on this machine's cores, or on a Dask cluster."""
 
+import logging
+import multiprocessing
+import os
+import signal
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from importlib.metadata import version
+from itertools import islice
+from multiprocessing.connection import Connection
 
 import numpy as np
 
 from ...inference.threads import one_thread, reuse_memory
 from .design import Trial
+from .journal import Key
 from .observers import Observer
 from .tasks import Answer
 
 _RESTARTS = 3
+_JOBS_IN_HAND = 4
+"""For each process: enough that none waits while the parent saves an answer."""
+_ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
+"""A process would otherwise start an idle thread for every core."""
+SCHEDULER_TIMEOUT_S = 15.0
+"""How long a scheduler may take to answer: time for one that was only just started."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,12 +41,13 @@ class Job:
     seed: int
 
     @property
-    def key(self) -> str:
+    def key(self) -> Key:
         """Its name in the journal."""
-        return f"{self.experiment} {self.trial.label} {self.observer.name}"
+        return self.experiment, self.trial.label, self.observer.name
 
 
-Outcome = tuple[str, Answer, float]
+Outcome = tuple[Key, Answer, float]
+Outcomes = Generator[Outcome, None, None]
 
 
 def perform(job: Job) -> Outcome:
@@ -52,22 +69,52 @@ def _perform_in_worker(job: Job) -> Outcome:
     return perform(job)
 
 
-def on_this_machine(jobs: list[Job], workers: int) -> Iterator[Outcome]:
+def _follow_parent(lifeline: Connection) -> None:
+    """Exit when the parent does. Every system closes a dead process's end of a pipe."""
+
+    def watch() -> None:
+        with suppress(EOFError, OSError):
+            lifeline.recv_bytes()
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to answer
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _in_processes(jobs: list[Job], workers: int) -> Outcomes:
+    from joblib.externals.loky import ProcessPoolExecutor
+
+    theirs, ours = multiprocessing.Pipe(duplex=False)
+    pool = ProcessPoolExecutor(
+        workers, initializer=_follow_parent, initargs=(theirs,), env=_ONE_THREAD
+    )
+    futures = (pool.submit(_perform_in_worker, job) for job in jobs)
+    running: set[Future[Outcome]] = set()
+    with theirs, ours:
+        try:
+            while running := running | {*islice(futures, _JOBS_IN_HAND * workers - len(running))}:
+                done, running = wait(running, return_when=FIRST_COMPLETED)
+                for future in sorted(done, key=lambda future: future.exception() is not None):
+                    yield future.result()
+        finally:
+            pool.shutdown(kill_workers=True)
+
+
+def on_this_machine(jobs: list[Job], workers: int) -> Outcomes:
     """Outcomes as they come. If a process dies, new ones take up what was not finished."""
-    if workers == 1 or len(jobs) < 2:
+    if workers == 1 or len(jobs) < 2 or multiprocessing.current_process().daemon:
         yield from map(perform, jobs)
         return
-    from joblib import Parallel, delayed
     from joblib.externals.loky.process_executor import TerminatedWorkerError
 
     left, fruitless = {job.key: job for job in jobs}, 0
     while left:
-        pool = Parallel(workers, return_as="generator_unordered", batch_size=1)
         try:
-            for outcome in pool(map(delayed(_perform_in_worker), list(left.values()))):
-                del left[outcome[0]]
-                fruitless = 0
-                yield outcome
+            with closing(_in_processes([*left.values()], min(workers, len(left)))) as outcomes:
+                for outcome in outcomes:
+                    del left[outcome[0]]
+                    fruitless = 0
+                    yield outcome
         except TerminatedWorkerError:
             if (fruitless := fruitless + 1) == _RESTARTS:
                 raise OSError(
@@ -76,22 +123,47 @@ def on_this_machine(jobs: list[Job], workers: int) -> Iterator[Outcome]:
                 ) from None
 
 
-def on_cluster(jobs: list[Job], address: str) -> Iterator[Outcome]:
+@contextmanager
+def _silenced(name: str) -> Iterator[None]:
+    logger = logging.getLogger(name)
+    before = logger.level
+    logger.setLevel(logging.CRITICAL + 1)
+    try:
+        yield
+    finally:
+        logger.setLevel(before)
+
+
+def on_cluster(jobs: list[Job], address: str) -> Outcomes:
     """Outcomes as they come from a Dask scheduler, which reruns what a lost worker held."""
     try:
         from distributed import Client, KilledWorker, as_completed
+        from distributed.comm import CommClosedError
     except ImportError:
         raise ValueError("a scheduler needs Dask: install this package's extra `cluster`") from None
-    with Client(address, timeout=15, set_as_default=False) as client:
-        for worker, theirs in client.run(version, "bayespitch").items():
-            if theirs != version("bayespitch"):
-                raise ValueError(f"worker {worker} has bayespitch {theirs}, not this version")
+    saved = "finished trials are saved, and the same command resumes the run"
+    # The client logs a traceback for each attempt to reach a scheduler that has gone.
+    with _silenced("distributed.client"):
         try:
-            futures = as_completed(
-                client.map(_perform_in_worker, jobs, pure=False), loop=client.loop
-            )
-            for future in futures:
-                yield future.result()
-                future.release()
-        except KilledWorker:
-            raise OSError("a trial killed several workers; finished trials are saved") from None
+            client = Client(address, timeout=SCHEDULER_TIMEOUT_S, set_as_default=False)
+        except OSError:
+            raise OSError(f"no Dask scheduler answers at {address}; {saved}") from None
+        with client:
+            try:
+                for worker, theirs in client.run(version, "bayespitch").items():
+                    if theirs != version("bayespitch"):
+                        raise ValueError(
+                            f"worker {worker} has bayespitch {theirs}, not this version"
+                        )
+                futures = client.map(_perform_in_worker, jobs, pure=False)
+                for future in as_completed(futures, loop=client.loop):
+                    yield future.result()
+                    future.release()
+            except KilledWorker:
+                raise OSError(f"a trial killed several workers; {saved}") from None
+            except Exception as error:
+                # Which error a lost scheduler gives depends on what the client was doing.
+                is_cut_off = isinstance(error, CancelledError | CommClosedError)
+                if is_cut_off or client.status != "running":
+                    raise OSError(f"lost the Dask scheduler at {address}; {saved}") from None
+                raise
