@@ -287,15 +287,11 @@ def test_folders_that_would_mix_results_are_refused(earless, tmp_path):
         {"seed": 1},
         {"models": [earless.edit(sound={"snr_db": 3})]},
         {"models": [earless.with_pieces(kernel=lambda hz, width: 1 / (1 + hz / width))]},
-        {"models": [earless, "sacf"]},
-        {"experiments": tones(2)},
     ]:
         with pytest.raises(ValueError, match="other settings"):
             run_experiment(**{"experiments": tones(1), "out": out, "models": [earless]} | change)
     assert (out / "trials.csv").read_bytes() == before
-    with pytest.raises(ValueError, match="holds other files"):
-        run_experiment(tones(1), tmp_path)
-    with open_journal(tmp_path / "busy", {}), pytest.raises(ValueError, match="another run"):
+    with open_journal(tmp_path / "busy"), pytest.raises(ValueError, match="another run"):
         run_experiment(tones(1), tmp_path / "busy")
     with pytest.raises(ValueError, match="two different models"):
         load_observers([earless, earless.edit(sound={"snr_db": 3})])

@@ -146,7 +146,7 @@ def test_the_meddis_nerve_rests_and_then_saturates():
     tone = pure_tone(1000, 0.3, RATE_HZ)
     quiet, loud, louder = (
         MeddisNerve(level_db=level).respond(tone)[-1200:].mean(axis=0).max()
-        for level in (-20, 70, 90)
+        for level in (10, 100, 120)
     )
     assert quiet == pytest.approx(64.77, abs=0.05) and 95 < loud < louder < 102
 
@@ -227,10 +227,11 @@ def test_lag_weights_weaken_only_an_unresolved_pitch():
     assert plain > 0.95 and weighted < 0.1
 
 
-def test_the_low_pass_form_is_biased_upwards_as_in_figures_5_14_and_5_15():
-    assert heard("sacf-lowpass", modulated_tone(2040, 200, 0.06), 150, 300) == pytest.approx(
-        2040 / 9, rel=0.005
-    )
+def test_the_low_pass_form_is_biased_upwards_as_in_figure_5_14_and_if_loud_5_15():
+    tone = modulated_tone(2040, 200, 0.06)
+    loud = RIVALS["sacf-lowpass"].model_copy(update={"nerve": MeddisNerve(level_db=75)})
+    assert heard(loud, tone, 150, 300) == pytest.approx(2040 / 9, rel=0.005)
+    assert heard("sacf-lowpass", tone, 150, 300) == pytest.approx(2040 / 10, rel=0.005)
     broad, dark = (fraction_high("sacf-lowpass", 2.25, timbre) for timbre in ("broad", "dark"))
     assert broad > 0.5 > dark and fraction_high("sacf-lowpass", 4, "broad") < 0.5
 
