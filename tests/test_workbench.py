@@ -122,7 +122,7 @@ def test_simulated_files_can_be_compared_and_are_not_overwritten(models, tmp_pat
     assert run(*arguments).exit_code == 0
     names = ["draw-000.wav", "draw-001.wav", "draws.nc", "draws.png"]
     assert sorted(path.name for path in (tmp_path / "out").iterdir()) == names
-    assert "already holds" in run(*arguments).stderr
+    assert run(*arguments).exit_code == 0 and "--force" in run(*arguments, "--seed", 1).stderr
     table = run("compare", tmp_path / "out/draws.nc", *models, "--plot", tmp_path / "a.png").stdout
     assert table.splitlines()[2].split()[::5] == ["uncoupled", "1"]
 
