@@ -9,13 +9,15 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, NullFormatter, ScalarFormatter
 
+from ..models.fields import printable
+
 if TYPE_CHECKING:
     from ..inference.result import PitchResult
 
 
 def as_text(name: object) -> str:
     """A user's name for something, which Matplotlib must not take for mathematics."""
-    return str(name).replace("$", r"\$")
+    return printable(name).replace("$", r"\$")
 
 
 def hertz_axis(ax: Axes, ticks: Sequence[float] | np.ndarray = ()) -> None:

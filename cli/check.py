@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from . import sounds, terminal
+from .outputs import Force, Outputs, output_paths
 
 
 @terminal.refusals()
@@ -23,25 +24,22 @@ def check(
     json: sounds.Json = False,
     plot: Annotated[Path | None, Option(metavar="PNG", help="Draw the estimates.")] = None,
     out: Annotated[Path | None, Option(metavar="NC", help="Save every run as netCDF.")] = None,
+    force: Force = False,
 ) -> None:
     """Check the Laplace evidence against HAIS and SMC.
 
     Each pitch takes about six minutes on the default 80 ms, and under a minute on 10 ms.
     """
-    from ..inference.sampling.check import check_evidence
+    from ..models.fields import printable
     from ..models.loading import load_spec
 
-    spec, selection, name = (
-        load_spec(model),
-        sounds.Selection(start, duration, channel, seed),
-        str(file),
-    )
-    (plot,), (out,) = (
-        sounds.output_paths(plot, [name], ".png"),
-        sounds.output_paths(out, [name], ".nc"),
-    )
-    terminal.check_figure_path(plot)
-    (response,), source = selection.hear(name, spec)
+    spec, name, outputs = load_spec(model), str(file), Outputs("check", force, [file, model])
+    figure = plot and outputs.figure(*output_paths(plot, [name], ".png"), file)
+    saved = out and outputs.claim(*output_paths(out, [name], ".nc"), file)
+    (response,), source = sounds.Selection(start, duration, channel, seed).hear(name, spec)
+
+    from ..inference.sampling.check import check_evidence
+
     with terminal.progress_bar() as progress:
         result = check_evidence(
             response, spec, f0, gradients=gradients, seed=source["seed"], progress=progress
@@ -52,7 +50,8 @@ def check(
     else:
         text = repr(result).replace(", or choose another `start`", "")
         print(text.replace("`gradients`", "--gradients"), flush=True)
-    if out:
-        result.to_netcdf(out, **{key: str(value) for key, value in source.items()})
-    if plot:
-        terminal.save_figure(result.plot, plot)
+    if saved:
+        about = {key: printable(value) for key, value in source.items()}
+        result.to_netcdf(saved.path, stamp=saved.stamp, **about)
+    if figure:
+        figure.write_figure(result.plot)

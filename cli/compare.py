@@ -1,12 +1,15 @@
 """``bayespitch compare``."""
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
+from ..inference.limits import MAX_REPEATS
 from . import sounds, terminal
+from .outputs import Force, Outputs
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -27,7 +30,7 @@ def compare(
     ] = "laplace",
     gradients: sounds.Gradients = 50_000,
     repeats: Annotated[
-        int, Option(min=1, metavar="N", help="Nerve-noise seeds for each sound.")
+        int, Option(min=1, max=MAX_REPEATS, metavar="N", help="Nerve-noise seeds for each sound.")
     ] = 3,
     sweep: Annotated[
         str | None,
@@ -39,6 +42,7 @@ def compare(
     seed: sounds.Seed = None,
     json: sounds.Json = False,
     plot: Annotated[Path | None, Option(metavar="PNG", help="Draw the Bayes factors.")] = None,
+    force: Force = False,
 ) -> None:
     """Compare models by their evidence, summed over the sounds."""
     import xarray as xr
@@ -50,9 +54,10 @@ def compare(
     specs = [load_spec(name) for name in model or ["coupled", "uncoupled"]]
     key, values = comparison.parse_sweep(sweep) if sweep else ("", [None])
     variants = comparison.swept(specs, key, values) if sweep else [specs]
-    terminal.check_figure_path(plot)
-    selection, hearings = sounds.Selection(start, duration, channel, seed), []
-    for name in sounds.expand(files):
+    names, selection = sounds.expand(files), sounds.Selection(start, duration, channel, seed)
+    figure = plot and Outputs("compare", force, [*names, *(model or [])]).figure(plot, *files)
+    hearings: list[Sequence[xr.DataArray]] = []
+    for name in names:
         if not name.lower().endswith(".nc"):
             hearings.append(selection.hear(name, comparison.shared_ear(specs), repeats)[0])
         elif (start, duration, channel) == (None, None, None):
@@ -73,12 +78,12 @@ def compare(
                 terminal.emit(record | setting | {"method": method, "n_sounds": len(hearings)})
         else:
             print(f"{key} = {value}\n" * bool(sweep) + _text(tables[-1]), flush=True)
-    if plot:
+    if figure:
         from ..analysis.model_plots import plot_comparison
 
         labels = xr.DataArray([str(value) for value in values], dims="value")
         table = xr.concat(tables, labels).assign_attrs(key=key) if sweep else tables[0]
-        terminal.save_figure(lambda: [plot_comparison(table)], plot)
+        figure.write_figure(lambda: [plot_comparison(table)])
 
 
 def _records(table: "xr.Dataset") -> list[dict[str, Any]]:

@@ -2,6 +2,8 @@
 
 import atexit
 import gc
+import io
+import sys
 from typing import Annotated
 
 import typer
@@ -37,6 +39,9 @@ def main(
     ] = False,
 ) -> None:
     """Pitch as Bayesian inference of a sound's period from a noisy auditory nerve."""
+    for stream in (sys.stdout, sys.stderr):  # any file's name can then be shown
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
     # Importing the numerical libraries makes a million objects that last until exit. Searching them
     # for garbage, again and again and once more at the end, would take most of a second.
     gc.set_threshold(100_000)

@@ -1,11 +1,14 @@
 """``bayespitch model``, ``simulate`` and ``fit-coupling``."""
 
+import io
+import sys
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
 from . import sounds, terminal
+from .outputs import Force, Outputs
 
 Source = Annotated[
     str | None,
@@ -19,6 +22,8 @@ def model(source: Source = "natural") -> None:
     from ..models.loading import load_spec
 
     spec = load_spec(source or "natural")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # as TOML is, whatever the terminal
     print(spec.to_toml(), flush=True)
 
     from ..models.graph import build_model
@@ -39,34 +44,36 @@ def simulate(
     duration: Annotated[float, Option(metavar="S", help="Their length, in seconds.")] = 0.08,
     f0: Annotated[float | None, Option(metavar="HZ", help="Fix the pitch.")] = None,
     seed: Annotated[int, Option(min=0, metavar="N", help="Seed of the draws.")] = 0,
+    force: Force = False,
 ) -> None:
     """Draw sounds from a model: WAV files, a figure, and every variable in draws.nc."""
-    from ..inference.saving import file_attributes, replacing
+    from ..inference.saving import file_attributes, write_netcdf
     from ..models.loading import load_spec
+    from ..models.response import check_draws
 
     if source and model:
         raise ValueError("name the model once: as the argument, or with --model")
     spec = load_spec(source or model or "natural")
-    if taken := sorted(out.glob("draw*.*")):
-        raise ValueError(f"{out} already holds {taken[0].name}; choose another folder")
+    outputs, recipe = Outputs("simulate", force), f"{spec.to_toml()} {duration} {f0} {seed}"
+    table, figure, *waves = (
+        outputs.claim(out / name, recipe)
+        for name in ["draws.nc", "draws.png", *(f"draw-{i:03d}.wav" for i in range(draws))]
+    )
+    check_draws(spec, duration, draws)
 
     from ..analysis.model_plots import plot_draws
     from ..models import graph
-    from ..stimuli.audio import write_sound
 
     with terminal.progress_bar("drawing"):
         drawn = graph.simulate(spec, duration, draws, f0_hz=f0, seed=seed)
-    with replacing(out / "draws.nc") as temporary:
-        drawn.assign_attrs(file_attributes(spec), seed=str(seed)).to_netcdf(
-            temporary, engine="h5netcdf"
-        )
-    for index in range(draws):
-        draw, path = drawn.isel(draw=index), out / f"draw-{index:03d}.wav"
-        with replacing(path) as temporary:
-            write_sound(temporary, draw["waveform"].values, spec.sound.sample_rate_hz)
+    about = file_attributes(spec) | {"seed": str(seed), "stamp": table.stamp}
+    write_netcdf(drawn.assign_attrs(about), table.path)
+    for index, wave in enumerate(waves):
+        draw = drawn.isel(draw=index)
+        wave.write_sound(draw["waveform"].values, spec.sound.sample_rate_hz)
         decay = f"  decay {1000 * draw['decay_s']:6.2f} ms" if "decay_s" in draw else ""
-        print(f"{path}  f0 {draw['f0_hz']:8.2f} Hz{decay}")
-    terminal.save_figure(lambda: plot_draws(drawn), out / "draws.png")
+        print(f"{wave.path}  f0 {draw['f0_hz']:8.2f} Hz{decay}")
+    figure.write_figure(lambda: plot_draws(drawn))
 
 
 @terminal.refusals()
@@ -75,20 +82,23 @@ def fit_coupling(
     out: Annotated[Path | None, Option(metavar="TOML", help="Write a spec with the fit.")] = None,
     plot: Annotated[Path | None, Option(metavar="PNG", help="Draw centroid against f0.")] = None,
     json: sounds.Json = False,
+    force: Force = False,
 ) -> None:
-    """Fit the coupling between f0 and brightness to recordings of separate notes."""
-    from ..analysis.coupling import CouplingFit, measure_notes
-    from ..inference.saving import replacing
-    from ..stimuli.audio import read_whole
-
+    """Fit the coupling between f0 and brightness to recordings of notes."""
     names, measured, failed = sounds.expand(files), [], False
-    sounds.refuse_inputs(out, names)
-    terminal.check_figure_path(plot)
+    outputs = Outputs("fit-coupling", force, names)
+    saved, figure = out and outputs.claim(out, *files), plot and outputs.figure(plot, *files)
+
+    from ..analysis.coupling import CouplingFit
+    from ..analysis.notes import measure_notes
+    from ..models.fields import printable
+    from ..stimuli.files import read_blocks
+
     with terminal.progress_bar() as progress:
         for done, name in enumerate(names):
             progress("measuring notes", done, len(names))
             try:
-                measured += (notes := measure_notes(*read_whole(name)))
+                measured += (notes := measure_notes(*read_blocks(name)))
                 if not notes:
                     terminal.say(f"note: {name}: no pitched note was found")
             except terminal.USER_ERRORS as error:
@@ -101,10 +111,9 @@ def fit_coupling(
         terminal.emit(fit.summary())
     else:
         print(fit)
-    if out:
-        with replacing(out) as temporary:
-            temporary.write_text(fit.spec().edit(name=out.stem).to_toml(), encoding="utf-8")
-    if plot:
-        terminal.save_figure(lambda: [fit.plot()], plot)
+    if saved:
+        saved.write_toml(fit.spec().edit(name=printable(saved.path.stem)).to_toml())
+    if figure:
+        figure.write_figure(lambda: [fit.plot()])
     if failed:
         raise Exit(1)

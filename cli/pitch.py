@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from . import sounds, terminal
+from .outputs import Force, Outputs, output_paths
 
 if TYPE_CHECKING:
     from ..inference.result import PitchResult
@@ -31,26 +32,36 @@ def pitch(
     plot: Annotated[Path | None, Option(metavar="PNG", help=f"Draw the result. {_MANY}")] = None,
     out: Annotated[Path | None, Option(metavar="NC", help=f"Save it as netCDF. {_MANY}")] = None,
     demo: sounds.Demo = False,
+    force: Force = False,
 ) -> None:
     """Estimate each sound's pitch, with its uncertainty and its rivals.
 
-    A file of up to 200 ms is used whole. Of a longer one, the loudest 80 ms are used.
+    A file of up to 200 ms is used whole. Of a longer one, 80 ms that are loud and sustained.
     """
-    from ..inference.pitch import estimate_pitch
     from ..models.loading import load_spec
     from ..models.period import with_range
 
     spec, selection = load_spec(model), sounds.Selection(start, duration, channel, seed)
     with_range(spec, fmin, fmax)  # a bad range is one error, not one for each file
     names = sounds.expand(files, demo)
-    plots, outs = sounds.output_paths(plot, names, ".png"), sounds.output_paths(out, names, ".nc")
-    terminal.check_figure_path(plots[0])
+    outputs = Outputs("pitch", force, [*names, model])
+    plots, outs = (
+        {
+            name: claim(path, Path(name))
+            for name, path in zip(names, output_paths(target, names, suffix), strict=True)
+        }
+        if target
+        else {}
+        for claim, target, suffix in [(outputs.figure, plot, ".png"), (outputs.claim, out, ".nc")]
+    )
     width, failed = min(max(map(len, [*names, "file"])), 48), False
     header = f"{'file':{width}}  {'pitch (Hz)':>10}  {'95% interval':>19}  P(periodic)  rivals\n"
-    for number, (name, plot_path, out_path) in enumerate(zip(names, plots, outs, strict=True), 1):
+    for number, name in enumerate(names, 1):
         result = None
         try:
             window = selection.read(name, spec)
+            from ..inference.pitch import estimate_pitch  # so that a refusal need not wait for it
+
             with terminal.progress_bar(f"{Path(name).name} ({number}/{len(names)})") as progress:
                 result = estimate_pitch(
                     window.sound,
@@ -69,16 +80,16 @@ def pitch(
             else:
                 print(header + _rows(result, width), flush=True)
                 header = ""
-            if out_path:
-                result.to_netcdf(out_path)
-            if plot_path:
-                terminal.save_figure(result.plot, plot_path)
+            if outs:
+                result.to_netcdf(outs[name].path, stamp=outs[name].stamp)
+            if plots:
+                plots[name].write_figure(result.plot)
         except BrokenPipeError:
             raise
         except terminal.USER_ERRORS as error:
             failed, cause = True, terminal.describe(error)
             if result is not None:
-                cause = f"could not save the result: {error}"
+                cause = f"could not write {getattr(error, 'filename', 'the result')}: {cause}"
             elif json:
                 terminal.emit({"file": name, "error": cause})
             terminal.say(f"error: {name}: {cause}")

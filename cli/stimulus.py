@@ -14,6 +14,7 @@ import typer
 from typer.core import TyperGroup
 
 from . import terminal
+from .outputs import Force, Output, Outputs
 
 KINDS = (
     "pure-tone",
@@ -35,7 +36,6 @@ _SHARED = ("sound", "rate_hz", "seed")
 """What a masker or a ramp takes from the stimulus, and so has no option of its own for."""
 
 _Out = Annotated[Path, typer.Option(metavar="WAV", help="The file to write.", readable=False)]
-_Force = Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")]
 
 
 def _described(function: Callable[..., Any]) -> dict[str, str]:
@@ -105,25 +105,14 @@ def _parse(name: str, text: Any, annotation: Any) -> Any:
     raise ValueError(f"--{name.replace('_', '-')} takes {wanted[form]}, not '{text}'")
 
 
-def _check_output(out: Path, force: bool) -> None:
-    if out.suffix.lower() not in (".wav", ".flac"):
-        raise ValueError(f"{out}: a sound's name must end in .wav or .flac")
-    if out.exists() and not force:
-        raise ValueError(f"{out} already exists; add --force to replace it")
-
-
-def _write(out: Path, sound: Any, rate_hz: float) -> None:
-    from ..inference.saving import replacing
-    from ..stimuli.audio import write_sound
-
+def _write(output: Output, sound: Any, rate_hz: float) -> None:
     if rate_hz != int(rate_hz):
         raise ValueError(f"a file's rate must be a whole number of Hz, not {rate_hz}")
     try:
-        with replacing(out) as temporary:
-            write_sound(temporary, sound, int(rate_hz))
-    except (OSError, RuntimeError) as error:
-        raise ValueError(f"{out}: {terminal.describe(error)}") from None
-    print(f"{out}  {len(sound) / rate_hz:g} s at {rate_hz:g} Hz")
+        output.write_sound(sound, int(rate_hz))
+    except RuntimeError as error:  # the format cannot have this rate
+        raise ValueError(f"{output.path}: {error}") from None
+    print(f"{output.path}  {len(sound) / rate_hz:g} s at {rate_hz:g} Hz")
 
 
 def _parameters(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
@@ -157,22 +146,24 @@ def _command(kind: str) -> Any:
 
     @terminal.refusals()
     def run(out: Path, force: bool, **texts: Any) -> None:
-        _check_output(out, force)
+        if out.suffix.lower() not in (".wav", ".flac"):
+            raise ValueError(f"{out}: a sound's name must end in .wav or .flac")
         given = {n: _parse(n, t, options[n].annotation) for n, t in texts.items() if t is not None}
         values = {name: p.default for name, p in options.items()} | given
+        output = Outputs(f"stimulus {kind}", force).claim(out, repr(sorted(given.items())))
         rate_hz, masking = values["rate_hz"], {p.name: values[n] for n, p in masker.items()}
         if "snr_db" not in given and given.keys() & masker.keys():
             raise ValueError("a masker needs a level: give --snr")
         sound = make(**{name: values[name] for name in own})
         if "snr_db" in given:
             sound = stimuli.add_masker(sound, rate_hz, **masking, seed=values["seed"])
-        _write(out, stimuli.add_ramps(sound, rate_hz, values["ramp_s"]), rate_hz)
+        _write(output, stimuli.add_ramps(sound, rate_hz, values["ramp_s"]), rate_hz)
 
     keyword = inspect.Parameter.KEYWORD_ONLY
     parameters = [
         *(_option(name, p, helps.get(name, "")) for name, p in options.items()),
         inspect.Parameter("out", keyword, annotation=_Out),
-        inspect.Parameter("force", keyword, annotation=_Force, default=False),
+        inspect.Parameter("force", keyword, annotation=Force, default=False),
     ]
     vars(run)["__signature__"] = inspect.Signature(parameters)
     run.__annotations__ = {p.name: p.annotation for p in parameters}

@@ -5,13 +5,9 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import typer
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 USER_ERRORS = (ValueError, OSError)
 
@@ -44,6 +40,9 @@ def refusals() -> Iterator[None]:
         name = getattr(error, "filename", None)
         say(f"error: {f'{name}: ' if name else ''}{describe(error)}")
         raise typer.Exit(1) from None
+    except MemoryError:
+        say("error: there is not enough memory; try a shorter window or a smaller model")
+        raise typer.Exit(1) from None
 
 
 @contextmanager
@@ -75,24 +74,3 @@ def progress_bar(label: str = "") -> Iterator[Callable[[str, int, int], None]]:
             )
 
         yield report
-
-
-def check_figure_path(path: Path | None) -> None:
-    """Refuse, before any long work, a figure's name that Matplotlib could not write."""
-    if path is not None and path.suffix.lower() not in (".png", ".pdf", ".svg", ".jpg", ".jpeg"):
-        raise ValueError(f"{path}: a figure's name must end in .png, .pdf, .svg or .jpg")
-
-
-def save_figure(draw: "Callable[[], list[Axes]]", path: Path) -> None:
-    """Draw without a display, and write the figure whole or not at all."""
-    import matplotlib
-
-    matplotlib.use("agg")
-    import matplotlib.pyplot as plt
-
-    from ..inference.saving import replacing
-
-    plt.sca(draw()[0])
-    with replacing(path) as temporary:
-        plt.savefig(temporary, dpi=130)
-    plt.close()

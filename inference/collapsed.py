@@ -11,12 +11,12 @@ import xarray as xr
 
 from ..models.arrays import Array, kernel, log_sum_exp
 from ..models.harmonics import Harmonics, covariances
+from ..models.loading import SpecLike, load_spec
 from ..models.noise import Noise
 from ..models.ops import ValueAndGradients
 from ..models.period import checked_f0
 from ..models.pieces import Tensor, train_gain
 from ..models.source import envelope_moments
-from ..models.spec import Spec
 from .gaussian import Measurement, Projection
 from .laplace import Laplace
 from .threads import spread
@@ -62,7 +62,8 @@ class LaplaceMarginal(ValueAndGradients):
     __props__ = ("_terms",)
     varying = 3
 
-    def __init__(self, response: xr.DataArray, spec: Spec, f0_hz: float | None = None) -> None:
+    def __init__(self, response: xr.DataArray, spec: SpecLike, f0_hz: float | None = None) -> None:
+        spec = load_spec(spec)
         if spec.impulse_response.train != "steady" or spec.aperiodicity:
             raise ValueError(
                 "LaplaceMarginal needs the steady train and no aperiodicity; "
@@ -241,7 +242,7 @@ def _invert_lower(root: Array) -> Array:
 
 
 def build_collapsed_model(
-    spec: Spec, response: xr.DataArray, f0_hz: float | None = None
+    spec: SpecLike, response: xr.DataArray, f0_hz: float | None = None
 ) -> pm.Model:
     """The model with the waveform, and by default the period, integrated out.
 

@@ -2,7 +2,7 @@
 
 import tomllib
 from collections.abc import Iterable, Sequence
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any, get_args
 
 import numpy as np
@@ -10,16 +10,19 @@ import xarray as xr
 from numpy.typing import ArrayLike
 from scipy import special
 
-from ..models.hearing import hear
-from ..models.loading import load_spec
+from ..models.arrays import Array
+from ..models.hearing import prepare, respond
+from ..models.loading import SpecLike, load_spec
 from ..models.response import checked
+from ..models.seeds import Seed, seed_number
 from ..models.spec import Spec
 from .evidence import Method
 from .laplace import Laplace
+from .limits import MAX_REPEATS, check_budget
 from .posterior import Posterior
 from .threads import Progress, quietly
 
-Models = Sequence[Spec | str | Path]
+Models = Sequence[SpecLike]
 
 _SHARE_SAMPLED = 0.02
 """A sampler is run at each peak that has this share of the mass, up to three."""
@@ -31,7 +34,7 @@ def compare_models(
     method: Method = "laplace",
     *,
     gradients: int | None = None,
-    seed: int = 0,
+    seed: Seed = 0,
     progress: Progress = quietly,
 ) -> xr.Dataset:
     """Each model's log P(A) = log ∫ P(A|Ω)·p(Ω) dΩ, for one response or summed over several.
@@ -62,7 +65,7 @@ def compare_sounds(
     *,
     repeats: int = 3,
     gradients: int | None = None,
-    seed: int = 0,
+    seed: Seed = 0,
     progress: Progress = quietly,
 ) -> xr.Dataset:
     """`compare_models` for (sound, rate) pairs, each heard `repeats` times with new nerve noise.
@@ -70,20 +73,33 @@ def compare_sounds(
     The figures are those of the first hearing, in which sound i has the seed `seed` + i. `seed_sd` is
     the spread of the log Bayes factor over all hearings, by Laplace's method.
     """
-    spec = shared_ear(specs)
+    spec, seed = shared_ear(specs), seed_number(seed)
     hearings = [
-        [hear(sound, rate, spec, s) for s in repeat_seeds(seed + number, repeats, spec)]
+        Hearings(prepare(sound, rate, spec).waveform, spec, seed + number, repeats)
         for number, (sound, rate) in enumerate(sounds)
     ]
     return compare_repeats(hearings, specs, method, gradients, seed, progress)
 
 
-def repeat_seeds(seed: int, repeats: int, spec: Spec) -> list[int]:
-    """The seed itself, and others drawn from it. With no ear there is no noise to repeat."""
-    if repeats < 1:
-        raise ValueError(f"repeats must be at least 1, not {repeats}")
-    others = np.random.SeedSequence(seed).generate_state(repeats - 1).tolist()
-    return [seed] if spec.ear.kind == "none" else [seed, *others]
+@dataclass(frozen=True, eq=False)
+class Hearings(Sequence[xr.DataArray]):
+    """Responses to one waveform, each made when it is asked for. The first has the seed itself."""
+
+    waveform: Array
+    spec: Spec
+    seed: int
+    repeats: int
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.repeats <= MAX_REPEATS:
+            raise ValueError(f"repeats must be from 1 to {MAX_REPEATS}, not {self.repeats}")
+
+    def __len__(self) -> int:
+        return 1 if self.spec.ear.kind == "none" else self.repeats  # no noise, nothing to repeat
+
+    def __getitem__(self, repeat: Any) -> Any:
+        others = np.random.SeedSequence(self.seed).generate_state(len(self) - 1).tolist()
+        return respond(self.waveform, self.spec, [self.seed, *others][repeat])
 
 
 def shared_ear(specs: Models) -> Spec:
@@ -123,26 +139,27 @@ def _distinct(names: list[str]) -> list[str]:
 
 
 def compare_repeats(
-    hearings: list[list[xr.DataArray]],
+    hearings: Sequence[Sequence[xr.DataArray]],
     models: Models,
     method: Method,
     gradients: int | None,
-    seed: int,
+    seed: Seed,
     progress: Progress,
 ) -> xr.Dataset:
     """The comparison, from each sound's responses: one, or one for each repeat."""
-    specs = _loaded(models)
+    specs, seed = _loaded(models), seed_number(seed)
+    check_budget(gradients)
     if method not in get_args(Method):
         raise ValueError(f"method must be one of {get_args(Method)}, not {method!r}")
     if not hearings:
         raise ValueError("a comparison needs at least one sound")
-    for spec in specs:
-        for responses in hearings:
-            checked(responses[0], spec)
+    for response in (responses[0] for responses in hearings):
+        for spec in specs:
+            checked(response, spec)
             if method != "laplace" and spec.ear.kind != "none":
                 from .sampling.problem import check_samplable
 
-                check_samplable(responses[0], spec)
+                check_samplable(response, spec)
     repeats = max(map(len, hearings))
     laplace = np.empty((len(specs), len(hearings), repeats))
     first = np.empty((4, len(specs), len(hearings)))

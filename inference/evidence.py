@@ -7,11 +7,13 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from ..models.arrays import Array
-from ..models.hearing import Seed
+from ..models.loading import SpecLike, load_spec
 from ..models.period import checked_f0
+from ..models.seeds import Seed
 from ..models.spec import Spec
 from .curvature import Curvature
 from .laplace import Laplace
+from .limits import check_budget
 from .threads import Progress, quietly
 
 if TYPE_CHECKING:
@@ -22,7 +24,7 @@ Method = Literal["laplace", "hais", "smc", "hais-thesis"]
 
 def log_evidence(
     response: xr.DataArray,
-    spec: Spec,
+    spec: SpecLike,
     f0_hz: ArrayLike,
     method: Method = "laplace",
     *,
@@ -56,7 +58,8 @@ def log_evidence(
     for name, value, kind in [("method", method, Method), ("curvature", curvature, Curvature)]:
         if value not in get_args(kind):
             raise ValueError(f"{name} must be one of {get_args(kind)}, not {value!r}")
-    f0 = checked_f0(f0_hz, spec)
+    check_budget(gradients)
+    f0 = checked_f0(f0_hz, spec := load_spec(spec))
     if method != "laplace" and spec.ear.kind != "none":
         return _sampled(response, spec, f0, method, gradients, seed, progress)
     laplace = Laplace(response, spec, progress)

@@ -9,9 +9,10 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from ..models.arrays import Array, log_sum_exp
+from ..models.loading import SpecLike, load_spec
 from ..models.mixture import Component, Mixture
 from ..models.period import checked_f0
-from ..models.spec import POWER, Spec
+from ..models.spec import POWER
 from .anchor import Anchor
 from .curvature import Curvature
 from .landscape import Landscape, best_total, no_pitch_evidence
@@ -43,7 +44,10 @@ class Laplace:
         Told of each step.
     """
 
-    def __init__(self, response: xr.DataArray, spec: Spec, progress: Progress = quietly) -> None:
+    def __init__(
+        self, response: xr.DataArray, spec: SpecLike, progress: Progress = quietly
+    ) -> None:
+        spec = load_spec(spec)
         self.spec, self.progress = spec, progress
         self.likelihood = Likelihood(response, spec)
         self.mixture = Mixture(spec, self.likelihood.samples)

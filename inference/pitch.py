@@ -1,6 +1,5 @@
 """`estimate_pitch`: from a sound to the posterior over its period."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,9 +8,10 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from ..models.hearing import prepare, respond
-from ..models.loading import DEFAULT_PRESET, load_spec
+from ..models.loading import DEFAULT_PRESET, SpecLike, load_spec
 from ..models.period import with_range
 from ..models.response import coordinates
+from ..models.seeds import Seed, seed_number
 from ..models.spec import Spec
 from .landscape import OUTSIDE
 from .laplace import Laplace
@@ -29,8 +29,8 @@ _PLAIN_FLOPS = 1e10
 def estimate_pitch(
     sound: ArrayLike,
     rate_hz: float,
-    spec: Spec | str | Path = DEFAULT_PRESET,
-    seed: int = 0,
+    spec: SpecLike = DEFAULT_PRESET,
+    seed: Seed = 0,
     *,
     fmin_hz: float | None = None,
     fmax_hz: float | None = None,
@@ -49,9 +49,7 @@ def estimate_pitch(
         Replace the spec's range. A sound too short for two periods of the spec's lowest pitch is
         searched from the lowest that fits; one too short for `fmin_hz` is refused.
     """
-    spec = load_spec(spec)
-    if isinstance(seed, np.random.Generator):
-        seed = int(seed.integers(2**32))
+    spec, seed = load_spec(spec), seed_number(seed)
     prepared = prepare(sound, rate_hz, spec, channel)
     spec, notes = _fit_range(spec, prepared.waveform.size, fmin_hz, fmax_hz)
     response = respond(prepared.waveform, spec, seed)
@@ -59,7 +57,7 @@ def estimate_pitch(
     found = _infer(response, spec, progress) if prepared.waveform.any() else _silence()
     found["notes"] = (*prepared.notes, *notes, *found["notes"])
     waveform = xr.DataArray(prepared.waveform, time, name="waveform")
-    return PitchResult(**found, seed=int(seed), spec=spec, waveform=waveform, response=response)
+    return PitchResult(**found, seed=seed, spec=spec, waveform=waveform, response=response)
 
 
 def _fit_range(

@@ -11,7 +11,7 @@ import xarray as xr
 from ..models.loading import spec_from_toml
 from ..models.spec import Spec
 from .posterior import Cells
-from .saving import RESULT_FORMAT, file_attributes, replacing
+from .saving import RESULT_FORMAT, file_attributes, write_netcdf
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -155,10 +155,9 @@ class PitchResult:
         }
         return xr.Dataset(arrays | cells, attrs=attrs)
 
-    def to_netcdf(self, path: str | Path) -> None:
+    def to_netcdf(self, path: str | Path, **attributes: str) -> None:
         """Save it for `load_result`. An existing file is replaced only by a complete one."""
-        with replacing(path) as temporary:
-            self.to_dataset().to_netcdf(temporary, engine="h5netcdf")
+        write_netcdf(self.to_dataset().assign_attrs(attributes), path)
 
 
 def load_result(path: str | Path) -> PitchResult:

@@ -7,6 +7,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import xarray as xr
+
 from ..models.spec import Spec
 
 RESULT_FORMAT = 1
@@ -25,8 +27,18 @@ def file_attributes(spec: Spec) -> dict[str, Any]:
 def replacing(path: str | Path) -> Iterator[Path]:
     """Give a temporary path to write to, and move it to `path` once that has succeeded."""
     target = Path(path).resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".bayespitch-") as folder:
-        temporary = Path(folder, target.name)
-        yield temporary
-        temporary.replace(target)
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".bayespitch-") as folder:
+            temporary = Path(folder, target.name)
+            yield temporary
+            temporary.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from None
+
+
+def write_netcdf(data: xr.Dataset | xr.DataTree, path: str | Path) -> None:
+    """The file is made in memory, since HDF5 crashes if a write to disk fails."""
+    content = data.to_netcdf(engine="h5netcdf")
+    with replacing(path) as temporary:
+        temporary.write_bytes(content)

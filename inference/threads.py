@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import TypeVar
 
@@ -30,25 +30,37 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
+class _Loan:
+    """BLAS's limit belongs to the whole process, so one thread at a time sets it and lifts it."""
+
+    lock = threading.Lock()
+    threads = 0
+    """What the limit was, while it is set."""
+
+
+def _blas_threads() -> int:
+    pools = (pool["num_threads"] for pool in _blas().info())
+    return _Loan.threads or min(pools, default=os.cpu_count() or 1)
+
+
 def cores() -> int:
     """How many jobs to run at once: as many as BLAS may use, so its limits bind us too."""
-    if hasattr(_state, "cores"):
-        return _state.cores
-    return min((pool["num_threads"] for pool in _blas().info()), default=os.cpu_count() or 1)
+    return getattr(_state, "cores", 0) or _blas_threads()
 
 
 @contextmanager
 def own_threads() -> Iterator[None]:
     """Take BLAS's threads for `spread`. Also a decorator, and safe to nest."""
-    if hasattr(_state, "cores"):
+    with ExitStack() as undo:
+        if not hasattr(_state, "cores"):
+            _state.cores = _blas_threads()
+            undo.callback(delattr, _state, "cores")
+            if _Loan.lock.acquire(blocking=False):
+                undo.callback(_Loan.lock.release)
+                _Loan.threads = _state.cores
+                undo.callback(setattr, _Loan, "threads", 0)
+                undo.enter_context(_blas().limit(limits=1))
         yield
-        return
-    _state.cores = cores()
-    try:
-        with _blas().limit(limits=1):
-            yield
-    finally:
-        del _state.cores
 
 
 @contextmanager

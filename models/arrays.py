@@ -1,18 +1,48 @@
 """What the numerical code shares: the array type, and how kernels are compiled."""
 
+import hashlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 import numba
 import numpy as np
-from numba.core import event
+from numba.core import caching, event
+from numba.extending import is_jitted
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
-kernel = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-"""Compile once per installation, and let threads run the result side by side."""
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile once per installation, and let threads run the result side by side."""
+    compiled = numba.njit(nogil=True, fastmath=True, error_model="numpy")(function)
+    with suppress(RuntimeError):  # no folder can be written, so every run must compile
+        compiled._cache = _Cache(function)
+    return compiled
+
+
+class _Cache(caching.FunctionCache):
+    """Numba's own watches a kernel's file, but not the kernels and constants that it imports."""
+
+    def _index_key(self, *arguments: Any) -> tuple[Any, ...]:
+        return *super()._index_key(*arguments), _ingredients(self._py_func)
+
+    def save_overload(self, *arguments: Any) -> None:
+        with suppress(OSError):  # such as a full disk
+            super().save_overload(*arguments)
+
+
+def _ingredients(function: Any) -> str:
+    """A digest of all that is compiled into a kernel."""
+    digest = hashlib.sha256(Path(function.__code__.co_filename).read_bytes())
+    for name in function.__code__.co_names:
+        if is_jitted(value := function.__globals__.get(name)):
+            digest.update(_ingredients(value.py_func).encode())
+        elif isinstance(value, int | float | complex | tuple):
+            digest.update(repr(value).encode())
+    return digest.hexdigest()
 
 
 class _FirstCompilation(event.Listener):

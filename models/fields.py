@@ -1,6 +1,7 @@
 """The kinds of value that a spec's keys take."""
 
 import difflib
+import math
 from collections.abc import Callable, Iterable
 from typing import Annotated, Any, NamedTuple
 
@@ -33,6 +34,11 @@ def hint(word: str, valid: Iterable[str]) -> str:
     return f"; did you mean '{nearest[0]}'?" if nearest else f"; choose from {', '.join(valid)}"
 
 
+def printable(name: object) -> str:
+    """A file's name as text, with any bytes that are not UTF-8 written as escapes."""
+    return str(name).encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
 def _as_tuple(value: Any) -> Any:
     value = value.tolist() if hasattr(value, "tolist") else value
     return tuple(value) if isinstance(value, list | tuple | range) else (value,)
@@ -47,7 +53,10 @@ def _as_int(value: Any) -> Any:
     return value.item() if hasattr(value, "item") else value
 
 
-Positive = Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True)]
+LARGEST = 1e100
+"""Of any finite setting, so that sums and squares of settings are finite too."""
+
+Positive = Annotated[float, Field(gt=0, le=LARGEST, strict=True)]
 Whole = Annotated[int, Field(ge=1, strict=True), BeforeValidator(_as_int)]
 Count = Annotated[Whole, Field(le=512)]
 OneOrMore = (BeforeValidator(_as_tuple), Field(min_length=1))
@@ -95,7 +104,10 @@ def uncertain(low: float, high: float) -> WrapValidator:
 
     def validate(value: Any, _: Any, __: ValidationInfo) -> tuple[float, ...] | Distribution:
         if not isinstance(value, dict | Distribution):
-            return numbers.validate_python(value)
+            values = numbers.validate_python(value)
+            if any(LARGEST < one < math.inf for one in values):
+                raise ValueError(f"a value must be at most {LARGEST:g}, or inf")
+            return values
         distribution = Distribution.model_validate(value)
         if not all(low <= node <= high for node in values_of(distribution)):
             first, *_, last = values_of(distribution) * 2

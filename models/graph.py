@@ -14,19 +14,20 @@ from pytensor.tensor.signal import convolve1d
 from .arrays import Array
 from .ear import Periphery, periphery
 from .filters import FourierSeries
-from .hearing import Seed
 from .interpreter import compile_graph
+from .loading import SpecLike, load_spec
 from .mixture import Mixture
 from .ops import Filter, LogDensity
 from .period import checked_f0, period_prior
 from .pieces import Tensor, envelope_of, envelope_reach, rectifier_of, train_gain
-from .response import check_length, checked, coordinates
+from .response import check_draws, check_length, checked, coordinates
+from .seeds import Seed
 from .spec import TIMBRE_KEYS, Period, Spec
 from .train import pulse_train
 
 
 def build_model(
-    spec: Spec,
+    spec: SpecLike,
     response: xr.DataArray | None = None,
     *,
     duration_s: float | None = None,
@@ -54,6 +55,7 @@ def build_model(
     """
     if (response is None) == (duration_s is None):
         raise ValueError("give either a response or duration_s")
+    spec = load_spec(spec)
     observed = None if response is None else checked(response, spec).values
     samples = observed.shape[-1] if observed is not None else _samples(duration_s or 0.0, spec)
     mixture = Mixture(spec, samples)
@@ -246,7 +248,7 @@ def _each(draw: Callable[[Array], Array], waveforms: Array, size: tuple[int, ...
 
 
 def simulate(
-    spec: Spec,
+    spec: SpecLike,
     duration_s: float = 0.08,
     draws: int = 1,
     *,
@@ -260,8 +262,7 @@ def simulate(
     xarray.Dataset
         The model's variables along `draw`. Each ``response.isel(draw=i)`` is ready for inference.
     """
-    if draws < 1:
-        raise ValueError(f"draws must be at least 1, not {draws}")
+    check_draws(spec := load_spec(spec), duration_s, draws)
     attrs = {"spec": spec.to_toml()}
     if f0_hz is not None:
         f0_hz = checked_f0(f0_hz, spec).item()

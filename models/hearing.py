@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 
 from .arrays import Array
 from .ear import periphery
+from .loading import SpecLike, load_spec
 from .response import check_length, label
+from .seeds import Seed
 from .spec import POWER, Spec
-
-Seed = int | np.random.Generator | None
 
 
 @dataclass(frozen=True)
@@ -23,10 +23,13 @@ class Prepared:
     notes: tuple[str, ...]
 
 
-def check_finite(samples: Array) -> None:
-    """Refuse NaN and infinities."""
-    if not np.isfinite(samples).all():
-        raise ValueError("the sound holds NaN or infinite samples")
+def check_finite(samples: Array, rate_hz: float, first: int = 0) -> None:
+    """Refuse NaN and infinities in (samples, channels) that begin at a sound's sample `first`."""
+    if len(places := np.argwhere(~np.isfinite(samples))):
+        raise ValueError(
+            "the sound holds NaN or infinite samples, first at "
+            f"{(first + places[0, 0]) / rate_hz:.3f} s in channel {places[0, 1]}"
+        )
 
 
 def check_channel(channel: int | None, count: int) -> None:
@@ -54,16 +57,12 @@ def checked_sound(sound: ArrayLike, rate_hz: float) -> Array:
     return samples.reshape(len(samples), -1)
 
 
-def strongest_channel(sound: ArrayLike, rate_hz: float) -> Array:
-    """One channel of a sound of any length, without its mean, at an arbitrary gain."""
-    return _one_channel(checked_sound(sound, rate_hz), None)[0]
-
-
 def prepare(sound: ArrayLike, rate_hz: float, spec: Spec, channel: int | None = None) -> Prepared:
     """Choose a channel, resample it, remove its mean and scale it to the model's level."""
     samples = checked_sound(sound, rate_hz)
     model_hz = spec.sound.sample_rate_hz
     check_length(len(samples) * model_hz / rate_hz, spec)
+    check_finite(samples, rate_hz)
     full_scale = 1.0 if samples.dtype.kind == "f" else 2.0 ** (8 * samples.itemsize - 1)
     mono, peak, notes = _one_channel(samples, channel)
     if rate_hz != model_hz and mono.any():
@@ -85,7 +84,6 @@ def prepare(sound: ArrayLike, rate_hz: float, spec: Spec, channel: int | None = 
 def _one_channel(sound: Array, channel: int | None) -> tuple[Array, float, list[str]]:
     """The strongest channel, since a mix-down can cancel: centred, and divided by the peak."""
     samples = sound.astype(float)
-    check_finite(samples)
     samples -= samples[0].copy()  # exact for a constant, whose mean may not be
     peak = np.abs(samples).max() or 1.0
     samples /= peak
@@ -102,7 +100,7 @@ def _one_channel(sound: Array, channel: int | None) -> tuple[Array, float, list[
 
 
 def hear(
-    sound: ArrayLike, rate_hz: float, spec: Spec, seed: Seed = 0, *, channel: int | None = None
+    sound: ArrayLike, rate_hz: float, spec: SpecLike, seed: Seed = 0, *, channel: int | None = None
 ) -> xr.DataArray:
     """Simulate the auditory nerve's response to a sound (3.22).
 
@@ -126,6 +124,7 @@ def hear(
         With dims (channel, time), the channels labelled by centre frequency in Hz and time in
         seconds. With no ear it is the scaled waveform, with dims (time,).
     """
+    spec = load_spec(spec)
     return respond(prepare(sound, rate_hz, spec, channel).waveform, spec, seed)
 
 

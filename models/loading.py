@@ -8,8 +8,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from .fields import Section, hint
+from .fields import LARGEST, Section, hint, printable
 from .spec import Spec
+
+SpecLike = Spec | str | Path
+"""A spec, a preset's name or a TOML file."""
 
 PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.toml"))}
 DEFAULT_PRESET = "natural"
@@ -27,7 +30,7 @@ _DEPENDENTS = {
 """Keys that are not inherited once the key that they qualify is set anew."""
 
 
-def load_spec(source: str | Path | Spec = DEFAULT_PRESET) -> Spec:
+def load_spec(source: SpecLike = DEFAULT_PRESET) -> Spec:
     """Read a spec.
 
     Parameters
@@ -69,7 +72,7 @@ def _load(source: str | Path, folder: Path, children: tuple[Path, ...]) -> Spec:
     if not isinstance(parent, str | None):
         raise ValueError(f"{path}: extends: should be a preset's name or a path, in quotes")
     base = Spec() if parent is None else _load(parent, path.parent, (*children, path))
-    spec = overlay(base, {"name": path.stem} | keys, origin=str(path))
+    spec = overlay(base, {"name": printable(path.stem)} | keys, origin=str(path))
     try:
         for name in spec.python_pieces:
             spec.piece(name)
@@ -110,7 +113,8 @@ def _explain(error: Mapping[str, Any]) -> str:
         return f"{key} = {error['input']!r} is not a choice{hint(error['input'], valid)}"
     if error["type"] == "value_error":
         return f"{key}: {error['ctx']['error']}".removeprefix(": ")
-    return f"{key} = {error['input']!r}: {error['msg'].removeprefix('Input ')}"
+    rule = error["msg"].removeprefix("Input ").replace(f"1{'0' * 100}", f"{LARGEST:g}")
+    return f"{key} = {error['input']!r}: {rule}"
 
 
 def _nearest_key(names: list[str]) -> str:

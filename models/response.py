@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from .arrays import Array
 from .ear import periphery
+from .loading import SpecLike, load_spec
 from .spec import Spec
 
 MAX_SAMPLES = 32768
@@ -18,18 +19,33 @@ MAX_APERIODIC_SAMPLES = 6400
 
 MIN_SAMPLES = 4
 
+MAX_DRAWN_VALUES = 2**25
+"""In one call of `simulate`, whose result is held in memory and copied once more to be saved."""
+
 
 def check_length(samples: float, spec: Spec) -> None:
     """Refuse a window that has too few or too many samples at the model's rate."""
     rate_hz = spec.sound.sample_rate_hz
-    if samples < MIN_SAMPLES:
+    if not samples >= MIN_SAMPLES:
         raise ValueError(f"the window is too short: {samples:.0f} samples at {rate_hz} Hz")
     most = MAX_APERIODIC_SAMPLES if spec.aperiodicity else MAX_SAMPLES
-    if round(samples) > most:
+    if samples > most + 0.5:
         raise ValueError(
-            f"the window of {samples / rate_hz:.3f} s is past the limit of "
+            f"the window of {samples / rate_hz:.4g} s is past the limit of "
             f"{most / rate_hz:.3f} s ({most} samples at {rate_hz} Hz)"
             f"{' for an aperiodic source' if spec.aperiodicity else ''}; choose a shorter one"
+        )
+
+
+def check_draws(spec: Spec, duration_s: float, draws: int) -> None:
+    """Refuse a simulation that is too large to hold."""
+    if draws < 1:
+        raise ValueError(f"draws must be at least 1, not {draws}")
+    check_length(samples := duration_s * spec.sound.sample_rate_hz, spec)
+    rows = 3 + (spec.ear.channels if spec.ear.kind != "none" else 0)
+    if draws > (most := max(int(MAX_DRAWN_VALUES / rows / max(samples, 1000)), 1)):
+        raise ValueError(
+            f"{draws} draws of this size are past the limit of {most}; draw more with another seed"
         )
 
 
@@ -86,7 +102,7 @@ def checked(response: xr.DataArray, spec: Spec) -> xr.DataArray:
 
 
 def as_response(
-    values: ArrayLike, rate_hz: float, centre_hz: ArrayLike, spec: Spec
+    values: ArrayLike, rate_hz: float, centre_hz: ArrayLike, spec: SpecLike
 ) -> xr.DataArray:
     """Label a (channel, time) array from another nerve model, and check it against a spec's ear."""
     rates, centres = np.asarray(values, dtype=float), np.asarray(centre_hz, dtype=float)
@@ -96,7 +112,7 @@ def as_response(
             f"{centres.size} centre frequencies"
         )
     coords = {"channel": centres, "time": np.arange(rates.shape[1]) / rate_hz}
-    return checked(xr.DataArray(rates, coords, list(coords)), spec)
+    return checked(xr.DataArray(rates, coords, list(coords)), load_spec(spec))
 
 
 def load_response(path: str | Path) -> list[xr.DataArray]:

@@ -33,6 +33,8 @@ TIMBRE_KEYS = ("centroid_scale", "centroid_exponent", "tilt_db_per_octave", "odd
 
 MAX_PERIOD_SAMPLES = 4096
 MAX_COMPONENTS = 20_000
+MIN_NOISE_SD = 1e-4
+"""About 80 dB below the response. Any quieter, and rounding hides the likelihood's slope."""
 
 
 def _check_weights(name: str, weights: tuple[float, ...] | None, count: int, of: str) -> None:
@@ -150,7 +152,7 @@ class Background(Section):
     kind: Literal["white", "coloured"] = "white"
     terms: Annotated[Whole, Field(le=64)] = 16
     colour_sd_db: Annotated[Positive, Field(le=60)] = 20.0
-    level_sd_db: Annotated[Positive, Field(le=60)] = 5.0
+    level_sd_db: Annotated[float, number(1e-6, 60)] = 5.0
     floor_db: Annotated[float, number(-60, 0)] = -10.0
     p_white: Annotated[float, number(0, 1)] = 0.0
 
@@ -170,7 +172,7 @@ class Ear(Section):
     sharpness: Annotated[float, number(0.01, 1000)] = 10.0
     compression: Annotated[float, number(0.01, 1)] = 0.3
     phase_locking_hz: Annotated[float, number(50, 1e6)] = 3000.0
-    noise_sd: Positive = 0.25
+    noise_sd: Annotated[float, number(MIN_NOISE_SD, 1e6)] = 0.25
 
 
 class Track(Section):
@@ -228,7 +230,7 @@ class Spec(Section):
             raise ValueError(
                 f"ear.min_hz ({self.ear.min_hz:g}) must be below ear.max_hz and half the sample rate"
             )
-        count = len(values_of(self.sound.snr_db)) * len(prior.timbres)
+        count = len(values_of(self.sound.snr_db)) * math.prod(map(len, prior.timbre_axes))
         if (count := count * len(prior.decays_s(1.0)) * prior.onsets) > MAX_COMPONENTS:
             raise ValueError(
                 f"SNRs, timbres, decays and onsets make {count} components, "

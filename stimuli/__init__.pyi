@@ -1,9 +1,8 @@
-from .audio import read_blocks as read_blocks
-from .audio import read_window as read_window
-from .audio import write_sound as write_sound
 from .bands import REGIONS_HZ as REGIONS_HZ
 from .bands import band_gain as band_gain
 from .clicks import click_train as click_train
+from .files import read_blocks as read_blocks
+from .files import write_sound as write_sound
 from .modulation import modulated_noise as modulated_noise
 from .modulation import modulated_tone as modulated_tone
 from .modulation import transposed_tone as transposed_tone
@@ -23,3 +22,4 @@ from .triplets import click_target as click_target
 from .triplets import tone_target as tone_target
 from .voices import speech_contour as speech_contour
 from .voices import voice as voice
+from .window import read_window as read_window

@@ -9,6 +9,14 @@ settings.register_profile("quick", max_examples=15, deadline=None, derandomize=T
 settings.load_profile("quick")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """What `track` remembers of the tests' files stays out of the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def small():
     """A coupled model that the dense solver can afford: 8 kHz, 16 channels, 4 components."""

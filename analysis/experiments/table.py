@@ -15,7 +15,7 @@ import pandas as pd
 from ...models.arrays import Array
 from ...models.fields import hint
 from ...models.response import MAX_SAMPLES
-from ...stimuli.audio import read_window
+from ...stimuli.window import read_window
 from .design import MAX_TRIALS, Experiment, Trial
 from .headings import Columns, unit_of
 from .psychometrics import WINDOW_COLUMNS, Responses

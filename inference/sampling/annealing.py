@@ -1,13 +1,14 @@
 """Annealed importance sampling with Hamiltonian moves (Algorithm 3.2), and its tuning."""
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
-import joblib
 import numpy as np
 import xarray as xr
 
 from ...models.arrays import Array
+from ..processes import in_processes
 from ..threads import Progress, cores, own_threads, quietly, reuse_memory
 from .path import Path, State
 
@@ -185,10 +186,10 @@ def run_chains(
     seeds = np.random.SeedSequence(int(rng.integers(2**63))).spawn(chains)
     workers = workers_for(path, chains * plan.gradients)
     batches = np.array_split(np.arange(chains), min(chains, 8 * workers))
-    jobs = (joblib.delayed(_batch)(path, plan, [seeds[i] for i in b], origin) for b in batches)
+    jobs = (partial(_batch, path, plan, [seeds[i] for i in b], origin) for b in batches)
     done: list[xr.Dataset] = []
     progress("annealing", 0, chains)
-    for batch in joblib.Parallel(workers, return_as="generator")(jobs):
+    for batch in in_processes(jobs, workers):
         done += batch
         progress("annealing", len(done), chains)
     table, rungs = xr.concat(done, "chain"), plan.betas.size - 1

@@ -9,11 +9,13 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from ...models.hearing import Seed
+from ...models.loading import SpecLike, load_spec
 from ...models.period import checked_f0
+from ...models.seeds import Seed
 from ...models.spec import Spec
 from ..laplace import Laplace
-from ..saving import file_attributes, replacing
+from ..limits import check_budget
+from ..saving import file_attributes, write_netcdf
 from ..threads import Progress, quietly
 from .problem import Problem, check_samplable
 from .run import Run
@@ -159,14 +161,12 @@ class EvidenceCheck:
             for run in (period.hais, period.smc)
             for name, group in run.groups().items()
         }
-        tree = xr.DataTree.from_dict({"/": root} | groups)
-        with replacing(path) as temporary:
-            tree.to_netcdf(temporary, engine="h5netcdf")
+        write_netcdf(xr.DataTree.from_dict({"/": root} | groups), path)
 
 
 def check_evidence(
     response: xr.DataArray,
-    spec: Spec,
+    spec: SpecLike,
     f0_hz: ArrayLike,
     *,
     gradients: int = GRADIENTS,
@@ -179,7 +179,8 @@ def check_evidence(
     `gradients` and `start` are as for `sample_evidence`. The two samplers share their tuning, and
     each takes the rest of the budget.
     """
-    check_samplable(response, spec)
+    check_budget(gradients)
+    check_samplable(response, spec := load_spec(spec))
     candidates = list(dict.fromkeys(checked_f0(f0_hz, spec).tolist()))
     laplace, periods = Laplace(response, spec, progress), []
     for f0 in candidates:

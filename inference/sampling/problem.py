@@ -1,7 +1,7 @@
 """One integral over the waveform, and the starts from which it can be annealed."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import xarray as xr
@@ -56,7 +56,8 @@ class Problem:
             weights = self.anchor.colour.log_weights(self.mixture.colours, centres)
             self.offset = float(log_sum_exp(self.mixture.log_weights + weights[:, None, None]))
         response = label(self.likelihood.response.T, laplace.spec)
-        self.model = build_model(laplace.spec, response, f0_hz=f0_hz, colour=self.colour)
+        self.build = partial(build_model, laplace.spec, response, f0_hz=f0_hz, colour=self.colour)
+        self.model = self.build()
         self.target = Target(self.model)
         self._leading = self.mixture.gaussian(self.component, self.colour)
 

@@ -7,10 +7,11 @@ import numpy as np
 import xarray as xr
 
 from ...models.arrays import Array
-from ...models.hearing import Seed
+from ...models.loading import SpecLike, load_spec
 from ...models.period import checked_f0
-from ...models.spec import Spec
+from ...models.seeds import Seed, seed_number
 from ..laplace import Laplace
+from ..limits import check_budget
 from ..threads import Progress, own_threads, quietly
 from .annealing import SETTLING_MOVES, Pilot, Plan, run_chains, run_pilot
 from .path import Path, Start
@@ -46,8 +47,7 @@ class Sampler:
     ) -> None:
         if not isinstance(start, Start) and start not in get_args(StartName):
             raise ValueError(f"start must be one of {get_args(StartName)}, not {start!r}")
-        if gradients < 1:
-            raise ValueError(f"gradients must be positive, not {gradients}")
+        check_budget(gradients)
         self.problem, self.budget, self.progress = problem, gradients, progress
         self.rng, self.spent, crowded = np.random.default_rng(seed), 0, False
         progress("looking for modes", 0, 3)
@@ -106,7 +106,7 @@ class Sampler:
         plan = self._plan(_POPULATIONS * particles, 0, gradients)
         self.progress("sequential Monte Carlo", 0, 1)
         tables = run_populations(
-            self.problem.model, self.path, plan, _POPULATIONS, particles, self.rng
+            self.problem.build, self.path, plan, _POPULATIONS, particles, self.rng
         )
         spent = self.spent + _POPULATIONS * particles * plan.cost(0)
         return _run(self.problem, "smc", self.path, spent, *tables, self.bounds, self.doubts)
@@ -154,9 +154,7 @@ def thesis_hais(
 
 def seed_at(seed: Seed, f0_hz: float) -> Seed:
     """Each period has its own stream, whichever others are asked for."""
-    if not isinstance(seed, int):
-        return seed
-    return np.random.default_rng([seed, int(np.float64(f0_hz).view(np.int64))])
+    return np.random.default_rng([seed_number(seed), int(np.float64(f0_hz).view(np.int64))])
 
 
 def sample_at(
@@ -180,7 +178,7 @@ def sample_at(
 
 def sample_evidence(
     response: xr.DataArray,
-    spec: Spec,
+    spec: SpecLike,
     f0_hz: float,
     method: SamplerName = "hais",
     *,
@@ -202,7 +200,8 @@ def sample_evidence(
         ``"laplace"`` is a mixture over the best modes, ``"broad"`` is Laplace's Gaussian for the
         phase-locked channels only, and ``"auto"`` chooses between the two by pilot runs.
     """
-    check_samplable(response, spec)
+    check_budget(gradients)
+    check_samplable(response, spec := load_spec(spec))
     f0_hz = checked_f0(f0_hz, spec).item()
     return sample_at(Laplace(response, spec, progress), f0_hz, method, gradients, start, seed)
 
@@ -223,7 +222,7 @@ class Bracket:
 
 def bracket_evidence(
     response: xr.DataArray,
-    spec: Spec,
+    spec: SpecLike,
     f0_hz: float,
     waveform: xr.DataArray | Array,
     *,
@@ -238,7 +237,8 @@ def bracket_evidence(
     one that caused it: that is an exact posterior draw, from which `chains` anneal backwards while
     as many anneal forwards. Nothing else ever sees it.
     """
-    check_samplable(response, spec)
+    check_budget(gradients)
+    check_samplable(response, spec := load_spec(spec))
     origin = np.asarray(waveform, dtype=float)
     if origin.shape != (response.sizes["time"],):
         raise ValueError(

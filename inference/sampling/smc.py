@@ -4,6 +4,8 @@ PyMC's own kernels take random walks, which give wrong evidence even at forty di
 """
 
 import logging
+from collections.abc import Callable
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,7 +14,8 @@ import pytensor
 import xarray as xr
 from pymc.smc.kernels import SMC_KERNEL
 
-from ...models.arrays import log_sum_exp
+from ...models.arrays import Array, log_sum_exp
+from ..processes import in_processes
 from ..threads import own_threads
 from .annealing import Plan, workers_for
 from .path import Move, Path
@@ -65,11 +68,41 @@ class HamiltonianKernel(SMC_KERNEL):
         return {"_n_draws": self.draws}
 
 
-@own_threads()
 def run_populations(
-    model: pm.Model, path: Path, plan: Plan, chains: int, particles: int, rng: np.random.Generator
+    model: Callable[[], pm.Model],
+    path: Path,
+    plan: Plan,
+    chains: int,
+    particles: int,
+    rng: np.random.Generator,
 ) -> tuple[xr.Dataset, xr.Dataset]:
-    """Independent populations: what `Run` holds as `annealing` and `draws`."""
+    """Independent populations: what `Run` holds as `annealing` and `draws`.
+
+    Each builds its own `model`, whose distributions would lose their densities in a pickle.
+    """
+    # PyMC's own processes would hang a script that has no `__main__` guard, where they are spawned.
+    workers = workers_for(path, chains * particles * plan.gradients)
+    jobs = [partial(_population, model, path, plan, particles, own) for own in rng.spawn(chains)]
+    records, waveforms = zip(*in_processes(jobs, workers), strict=True)
+    stats = {n: np.array([[step[n] for step in chain] for chain in records]) for n in records[0][0]}
+    along, at_end = ("chain", "step"), ("chain", "draw")
+    annealing = {
+        "beta": (along, np.tile(plan.betas[1:], (chains, 1))),
+        "log_weight": (along, stats.pop("log_weight")),
+        "acceptance_rate": (along, stats["acceptance_rate"].mean(axis=2)),
+        "diverging": (along, stats["diverging"].any(axis=2)),
+    }
+    stats["diverging"] = stats["diverging"].astype(bool)
+    draws: dict[str, Any] = {name: (at_end, values[:, -1]) for name, values in stats.items()}
+    draws["waveform"] = ((*at_end, "time"), np.array(waveforms))
+    return xr.Dataset(annealing), xr.Dataset(draws)
+
+
+@own_threads()
+def _population(
+    model: Callable[[], pm.Model], path: Path, plan: Plan, particles: int, rng: np.random.Generator
+) -> tuple[list[dict[str, Any]], Array]:
+    """The record of each step, and the last particles."""
     logger = logging.getLogger("pymc")
     level = logger.level
     logger.setLevel(logging.WARNING)
@@ -79,9 +112,9 @@ def run_populations(
             trace = pm.sample_smc(
                 particles,
                 HamiltonianKernel,
-                model=model,
-                chains=chains,
-                cores=workers_for(path, chains * particles * plan.gradients),
+                model=model(),
+                chains=1,
+                cores=1,
                 random_seed=rng,
                 progressbar=False,
                 compute_convergence_checks=False,
@@ -91,18 +124,4 @@ def run_populations(
             )
     finally:
         logger.setLevel(level)
-    names = trace.report.record[0][0]
-    stats = {
-        n: np.array([[step[n] for step in chain] for chain in trace.report.record]) for n in names
-    }
-    along, at_end = ("chain", "step"), ("chain", "draw")
-    annealing = {
-        "beta": (along, np.array(trace.report.beta)),
-        "log_weight": (along, stats.pop("log_weight")),
-        "acceptance_rate": (along, stats["acceptance_rate"].mean(axis=2)),
-        "diverging": (along, stats["diverging"].any(axis=2)),
-    }
-    stats["diverging"] = stats["diverging"].astype(bool)
-    draws = {name: (at_end, values[:, -1]) for name, values in stats.items()}
-    waveforms = np.array(trace.get_values("waveform", combine=False))
-    return xr.Dataset(annealing), xr.Dataset(draws | {"waveform": ((*at_end, "time"), waveforms)})
+    return trace.report.record, trace.get_values("waveform")

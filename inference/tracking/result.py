@@ -30,12 +30,10 @@ def _header(columns: str) -> str:
     return "# " * (columns == "mirex") + ",".join(_NAMES[columns])
 
 
-def check_replaceable(path: Path) -> None:
-    """Refuse a path that holds something other than a track, such as a reference annotation."""
-    if path.is_file() and path.stat().st_size:
-        with path.open(encoding="utf-8", errors="replace") as file:
-            if file.readline(200).strip() not in map(_header, _NAMES):
-                raise ValueError(f"{path} exists and is not a track; choose another folder")
+def is_track(path: Path) -> bool:
+    """Whether a file begins as `PitchTrack.to_csv` does, which a reference annotation would not."""
+    with path.open(encoding="utf-8", errors="replace") as file:
+        return file.readline(200).strip() in map(_header, _NAMES)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,6 +1,6 @@
 """A sound of any length, read twice: once for its levels, and again in overlapping stretches."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,7 +22,8 @@ def in_blocks(sound: ArrayLike, rate_hz: float) -> Blocks:
     """An array as blocks, at a gain at which its squares can be taken."""
     samples = checked_sound(sound, rate_hz)
     peak = max(abs(float(samples.min())), abs(float(samples.max())))
-    check_finite(np.array(peak))
+    if not np.isfinite(peak):
+        check_finite(samples, rate_hz)
     return lambda: (
         np.divide(samples[first : first + _BLOCK], peak or 1.0, dtype=float)
         for first in range(0, len(samples), _BLOCK)
@@ -54,7 +55,7 @@ class Stream:
         for block in filter(len, blocks()):
             if block.ndim != 2:
                 raise ValueError(f"a block must be (samples, channels), not of shape {block.shape}")
-            check_finite(block)
+            check_finite(block, rate_hz, samples)
             check_channel(channel, block.shape[1])
             length = min(max(round(_LEVEL_S * rate_hz), 1), len(block))
             rows = np.ascontiguousarray(block.T, float)
@@ -70,6 +71,18 @@ class Stream:
         loudest = np.median(spans, axis=1).max() or spans.max()
         mean = np.sum(sums, axis=0)[channel] / samples
         return cls(blocks, rate_hz, samples, channel, mean, loudest)
+
+    def excerpts(self, spans: Iterable[slice]) -> Iterator[Array]:
+        """The samples of each span, without their mean. Spans may overlap, but must start in order."""
+        held, first, blocks = np.zeros(0), 0, self.blocks()
+        for span in spans:
+            while first + held.size < min(span.stop, self.samples):
+                passed = min(span.start - first, held.size)
+                held, first = (
+                    np.append(held[passed:], next(blocks)[:, self.channel]),
+                    first + passed,
+                )
+            yield held[span.start - first : span.stop - first] - self.mean
 
     def _resampled(self, rate_hz: int) -> Iterator[Array]:
         resampler = soxr.ResampleStream(self.rate_hz, rate_hz, 1)

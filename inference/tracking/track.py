@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from functools import lru_cache
-from pathlib import Path
 from typing import Literal, get_args
 
 import numpy as np
@@ -12,8 +11,9 @@ from numpy.typing import ArrayLike
 from ...models.arrays import Array
 from ...models.chain import Chain
 from ...models.frames import Frames, frame_taper, independent_hop
-from ...models.loading import TRACKING_PRESET, load_spec
+from ...models.loading import TRACKING_PRESET, SpecLike, load_spec
 from ...models.period import with_range
+from ...models.seeds import Seed, seed_number
 from ...models.spec import Spec
 from ...models.steady import without_steady_background
 from ..threads import Progress, own_threads, quietly, spread
@@ -35,7 +35,7 @@ _chain = lru_cache(maxsize=4)(Chain)
 _spectral = lru_cache(maxsize=4)(SpectralEvidence)
 
 
-def tracking_spec(spec: Spec | str | Path, fmin_hz: float | None, fmax_hz: float | None) -> Spec:
+def tracking_spec(spec: SpecLike, fmin_hz: float | None, fmax_hz: float | None) -> Spec:
     """A spec with its range replaced, and with its sample rate raised if `fmax_hz` needs that."""
     spec = load_spec(spec)
     if fmax_hz is not None and 0.45 * spec.sound.sample_rate_hz < fmax_hz < math.inf:
@@ -47,8 +47,8 @@ def tracking_spec(spec: Spec | str | Path, fmin_hz: float | None, fmax_hz: float
 def track_pitch(
     sound: ArrayLike | Blocks,
     rate_hz: float,
-    spec: Spec | str | Path = TRACKING_PRESET,
-    seed: int = 0,
+    spec: SpecLike = TRACKING_PRESET,
+    seed: Seed = 0,
     *,
     fmin_hz: float | None = None,
     fmax_hz: float | None = None,
@@ -73,7 +73,7 @@ def track_pitch(
         ``"spectral"`` is a fast approximation, and the default for a periodic source and no ear.
         ``"full"`` runs the solver of `estimate_pitch` on every frame: thousands of times slower.
     """
-    spec = tracking_spec(spec, fmin_hz, fmax_hz)
+    spec, seed = tracking_spec(spec, fmin_hz, fmax_hz), seed_number(seed)
     extra = "an ear" if spec.ear.kind != "none" else "aperiodicity" if spec.aperiodicity else None
     evidence = evidence or ("full" if extra else "spectral")
     if evidence not in get_args(Evidence):
@@ -104,7 +104,7 @@ def track_pitch(
         "f0_hz": np.exp(chain.nodes),
     }
     found = {"time_s": time_s} | columns, np.vstack(images), axes
-    return PitchTrack(spec, evidence, stream.channel, int(seed), *found)
+    return PitchTrack(spec, evidence, stream.channel, seed, *found)
 
 
 def _posteriors(
