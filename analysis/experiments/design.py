@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 MAX_TRIALS = 100_000
 """The most trials in one run, each counted once for every model that hears it.
 
-A run holds all its answers, at about 5 kB each, to write its tables. The thesis has 12,000.
+A run holds all its answers, about 4 kB each, to write its tables, so one at the limit takes
+under 1 GB. The thesis has 12,000.
 """
 
 

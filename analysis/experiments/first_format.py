@@ -37,7 +37,9 @@ def upgrade(journal: Journal, folder: Path) -> dict[str, Any]:
     )
     experiments = {}
     for name, old in saved["experiments"].items():
-        own = [(_key(name, key), *rest) for key, *rest in rows if key.startswith(f"{name} [{{")]
+        own = [
+            (_key(name, row[0]), row[1], row[2]) for row in rows if row[0].startswith(f"{name} [{{")
+        ]
         conditions = [json.loads(key[1])[0] for key, *_ in own]
         is_table = old["files"].pop(_TABLE, None) and name in titles
         files = files_read(conditions, old["files"])

@@ -44,23 +44,24 @@ class Folder:
     @contextmanager
     def writing(self, journal: Journal) -> Iterator[Stage]:
         """Put outputs in place once all are written, and remove earlier ones that are out of date."""
-        own, staged = journal.outputs(), {}
-        with ExitStack() as stack:
+        own = journal.outputs()
+        staged: dict[str, Path] = {}
 
-            def stage(name: str) -> Path:
-                self.check([name], own)
-                staged[name] = stack.enter_context(replacing(self.path / name))
-                return staged[name]
+        def stage(name: str) -> Path:
+            self.check([name], own)
+            staged[name] = stack.enter_context(replacing(self.path / name))
+            return staged[name]
 
-            try:
+        try:
+            with ExitStack() as stack:
                 yield stage
-            except OSError as error:
-                raise OSError(
-                    f"{self.path}: the results could not be written ({error.strerror or error}); "
-                    "the trials are saved, so mend that and run the same command again"
-                ) from None
-            for name, temporary in staged.items():
-                journal.add_output(name, digest(temporary))
+                for name, temporary in staged.items():
+                    journal.add_output(name, digest(temporary))
+        except OSError as error:
+            raise OSError(
+                f"{self.path}: the results could not be written ({error.strerror or error}); "
+                "the trials are saved, so mend that and run the same command again"
+            ) from None
         for path in self.path.iterdir():
             digests = {d for name, d in own if name == path.name and name not in staged}
             if digests and path.is_file() and not self._is_input(path) and digest(path) in digests:

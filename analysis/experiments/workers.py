@@ -90,14 +90,15 @@ def _in_processes(jobs: list[Job], workers: int) -> Outcomes:
     )
     futures = (pool.submit(_perform_in_worker, job) for job in jobs)
     running: set[Future[Outcome]] = set()
-    with theirs, ours:
+    with theirs, ours, pool:
         try:
             while running := running | {*islice(futures, _JOBS_IN_HAND * workers - len(running))}:
                 done, running = wait(running, return_when=FIRST_COMPLETED)
                 for future in sorted(done, key=lambda future: future.exception() is not None):
                     yield future.result()
-        finally:
-            pool.shutdown(kill_workers=True)
+        except BaseException:
+            ours.close()  # ends the workers at once, without the race in loky's `kill_workers`
+            raise
 
 
 def on_this_machine(jobs: list[Job], workers: int) -> Outcomes:
