@@ -154,6 +154,8 @@ def thesis_hais(
 
 def seed_at(seed: Seed, f0_hz: float) -> Seed:
     """Each period has its own stream, whichever others are asked for."""
+    if isinstance(seed, np.random.Generator):
+        return seed
     return np.random.default_rng([seed_number(seed), int(np.float64(f0_hz).view(np.int64))])
 
 
