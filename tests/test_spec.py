@@ -31,7 +31,7 @@ def test_files_extend_one_another_from_their_own_folder(tmp_path):
         ("[sound]\nmin_hz = 3", "did you mean 'period.min_hz'"),
         ("[eer]\nchannels = 3", "did you mean 'ear'"),
         ("[ear]\nchannels = 'many'", "ear.channels = 'many': should be a valid integer"),
-        ("[ear]\nnoise_sd = -1", "ear.noise_sd = -1: should be greater than 0"),
+        ("[ear]\nnoise_sd = -1", "ear.noise_sd = -1: should be greater than or equal to 0.0001"),
         ("[ear]\nnoise_sd = nan", "ear.noise_sd"),
         ("[ear]\nnoise_sd = true", "ear.noise_sd"),
         ("[sound]\nsnr_db = []", "sound.snr_db"),
