@@ -53,12 +53,9 @@ FORCED = {
         voicing_threshold=[0],
         silence_threshold=[0],
         method=["ac", "cc"],
-        octave_cost=[0.01, 0.025, 0.05],
+        octave_cost=[0.005, 0.01, 0.025, 0.05],
     ),
-    "pYIN": [
-        {"fill_na": None},
-        *grid(fill_na=[None], no_trough_prob=[1.0], beta_parameters=[(2, 18), (2, 4)]),
-    ],
+    "pYIN": grid(fill_na=[None], no_trough_prob=[1.0], beta_parameters=[(2, 18), (2, 4), (2, 2)]),
     "SwiftF0": grid(confidence=[0]),
 }
 """Settings that turn the voicing decision off, for a sound that is known to have a pitch."""
