@@ -1,7 +1,6 @@
 """``bayespitch experiment``."""
 
 import math
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -75,8 +74,6 @@ def experiment(
     rippled-noise, pitch-shift, modulated-noise, transposed-tones, edge-pitch, mistuned-harmonics,
     click-trains, modulated-tone, lowest-rank and spectral-regions.
     """
-    from ..analysis.experiments import catalogue, runner
-
     if Path(name).is_file() or Path(name).suffix:
         from ..analysis.experiments.table import read_trials
 
@@ -89,14 +86,17 @@ def experiment(
             "reference_hz": reference and f"{reference:e}",
         }
         repeats = repeats or (3 if quick else 10)
-        table = read_trials(name, defaults, repeats=repeats, x=x, by=by, lapse=lapse)
-        todo = [replace(table, source=Path(name))]
+        todo = [read_trials(name, defaults, repeats=repeats, x=x, by=by, lapse=lapse)]
     else:
-        todo = catalogue.built_in(name, quick, human)
+        from ..analysis.experiments.catalogue import built_in
+
+        todo = built_in(name, quick, human)
         given = {"task": task, "options": options, "reference": reference, "repeats": repeats}
         for option, value in (given | {"x": x, "by": by, "lapse": lapse}).items():
             if value is not None:
                 raise ValueError(f"--{option} is for a table of trials, not for '{name}'")
+    from ..analysis.experiments import catalogue, runner  # only now, so that a refusal is quick
+
     with terminal.progress_bar() as progress:
         results = runner.run_experiment(
             todo,

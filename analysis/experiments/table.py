@@ -114,6 +114,7 @@ def read_trials(
         responses.figure,
         responses.tables,
         reader.digests,
+        source=path,
     )
 
 

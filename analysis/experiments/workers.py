@@ -2,20 +2,17 @@
 
 import logging
 import multiprocessing
-import os
-import signal
-import threading
 import time
 from collections.abc import Generator, Iterator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
 from itertools import islice
-from multiprocessing.connection import Connection
 
 import numpy as np
 
+from ...inference.processes import follow_parent
 from ...inference.threads import one_thread, reuse_memory
 from .design import Trial
 from .journal import Key
@@ -69,24 +66,12 @@ def _perform_in_worker(job: Job) -> Outcome:
     return perform(job)
 
 
-def _follow_parent(lifeline: Connection) -> None:
-    """Exit when the parent does. Every system closes a dead process's end of a pipe."""
-
-    def watch() -> None:
-        with suppress(EOFError, OSError):
-            lifeline.recv_bytes()
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to answer
-    threading.Thread(target=watch, daemon=True).start()
-
-
 def _in_processes(jobs: list[Job], workers: int) -> Outcomes:
     from joblib.externals.loky import ProcessPoolExecutor
 
     theirs, ours = multiprocessing.Pipe(duplex=False)
     pool = ProcessPoolExecutor(
-        workers, initializer=_follow_parent, initargs=(theirs,), env=_ONE_THREAD
+        workers, initializer=follow_parent, initargs=(theirs,), env=_ONE_THREAD
     )
     futures = (pool.submit(_perform_in_worker, job) for job in jobs)
     running: set[Future[Outcome]] = set()
