@@ -175,12 +175,12 @@ def test_a_result_survives_saving_and_can_be_drawn(small, sound, tmp_path):
 
 
 def test_a_failed_save_keeps_the_old_file(small, tmp_path, monkeypatch):
-    def fail(self, path, **_):
+    def fail(path, _):
         path.write_text("half")
         raise OSError("disk full")
 
     (tmp_path / "result.nc").write_text("old")
-    monkeypatch.setattr(xr.Dataset, "to_netcdf", fail)
+    monkeypatch.setattr(type(tmp_path), "write_bytes", fail)
     with pytest.raises(OSError, match="disk full"):
         estimate_pitch(np.zeros(240), 8000, small).to_netcdf(tmp_path / "result.nc")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
