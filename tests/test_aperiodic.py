@@ -12,7 +12,6 @@ from typer.testing import CliRunner
 from bayespitch.cli.main import app
 from bayespitch.inference import (
     Laplace,
-    LaplaceMarginal,
     estimate_pitch,
     log_evidence,
     track_pitch,
@@ -129,9 +128,8 @@ def test_with_a_coloured_background_a_tone_has_its_pitch_and_noise_has_none():
 def test_what_cannot_take_an_aperiodic_source_says_so(wandering):
     spec = wandering.edit(ear={"kind": "none"})
     for attempt, message in [
-        (lambda: LaplaceMarginal(hear(SOUND, 8000, spec), spec), "no aperiodicity"),
         (lambda: track_pitch(SOUND, 8000, spec, evidence="spectral"), "cannot have aperiodicity"),
-        (lambda: hear(np.ones(6401), 8000, spec), "6400 samples.*aperiodic"),
+        (lambda: hear(np.ones(6401), 8000, spec), "6400 samples.*source"),
         (lambda: spec.edit(impulse_response={"train": "from-zero"}), "needs train"),
         (lambda: spec.edit(impulse_response={"aperiodicity_percent": 0.1}), "0, or from"),
     ]:

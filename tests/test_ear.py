@@ -3,7 +3,7 @@ import numpy as np
 import pytensor
 import pytensor.tensor as pt
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from pytensor.gradient import verify_grad
@@ -40,6 +40,7 @@ def test_response_likelihood_and_gradient_match_plain_convolution(rate_hz):
 )
 def test_curvature_matches_the_dense_matrix(samples, rate_hz, exact):
     ours, plain = ears(rate_hz, samples)
+    assume(samples > ours.low_pass.delay)  # a shorter window is refused
     x, other = 4 * np.random.default_rng(samples).standard_normal((2, samples))
     response = plain.mean(other)
     matrix = np.zeros((samples, samples))

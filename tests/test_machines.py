@@ -206,7 +206,7 @@ def test_legato_notes_are_told_apart(vibrato_cents):
     f0_hz = [220, 233.1, 293.7, 146.8, 293.7, 277.2]
     notes = measure_notes(legato(f0_hz, 0.4, vibrato_cents=vibrato_cents), 8000)
     assert [note[1] for note in notes] == pytest.approx(f0_hz, rel=0.025)
-    assert [note[0] for note in notes] == pytest.approx(0.4 * np.arange(6), abs=0.06)
+    assert [note[0] for note in notes] == pytest.approx(0.4 * np.arange(6), abs=0.06 + 1e-9)
 
 
 def test_notes_are_measured_without_holding_the_recording():

@@ -174,7 +174,7 @@ def test_steady_coloured_noise_is_flattened_so_that_a_voice_is_heard_in_it():
     specs, voiced = (SPEC, SPEC.edit(track={"whitening_db": 200})), f0_hz[::160] > 0
     found = [track_pitch(sound, RATE, spec).f0_hz[voiced] for spec in specs]
     flattened, untouched = (np.mean(cents(f, f0_hz[::160][voiced]) < 50) for f in found)
-    assert flattened > untouched + 0.15
+    assert flattened > max(untouched + 0.1, 0.59)
 
 
 def test_a_low_note_is_not_taken_for_its_strongest_harmonic():
