@@ -11,8 +11,8 @@ from .experiments.tasks import HigherOrLower as HigherOrLower
 from .experiments.tasks import Match as Match
 from .model_plots import plot_comparison as plot_comparison
 from .model_plots import plot_draws as plot_draws
+from .plots import plot_check as plot_check
 from .plots import plot_pitch as plot_pitch
 from .plots import plot_profile as plot_profile
-from .sampler_plots import plot_check as plot_check
-from .track_plots import plot_reliability as plot_reliability
-from .track_plots import plot_track as plot_track
+from .plots import plot_reliability as plot_reliability
+from .plots import plot_track as plot_track

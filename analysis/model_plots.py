@@ -1,17 +1,15 @@
 """Figures for modellers: draws, comparisons and the fitted coupling."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
-from .plots import as_text, plot_waveform
-
-if TYPE_CHECKING:
-    from .coupling import CouplingFit
+from ..inference.plots.axes import as_text
+from ..inference.plots.pitch import plot_waveform
 
 
 def plot_draws(draws: xr.Dataset, axes: Sequence[Sequence[Axes]] | None = None) -> list[Axes]:
@@ -85,7 +83,7 @@ def plot_comparison(table: xr.Dataset, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def plot_coupling(fit: "CouplingFit", ax: Axes | None = None) -> Axes:
+def plot_coupling(fit: Any, ax: Axes | None = None) -> Axes:
     """Centroid against f0, with whole-tone means and both laws (the thesis's Figure 5.3)."""
     ax = ax or plt.figure(layout="constrained").gca()
     f0_hz = np.linspace(0, 1.05 * float(fit.notes["f0_hz"].max()), 200)

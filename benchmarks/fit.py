@@ -17,7 +17,7 @@ import pandas as pd
 from common import DATA, needs
 from joblib import Parallel, delayed
 from matplotlib.figure import Figure
-from scipy import fft, interpolate
+from scipy import interpolate
 
 from bayespitch.analysis import built_in, run_experiment
 from bayespitch.analysis.experiments.design import trial_seed
@@ -29,7 +29,6 @@ from bayespitch.inference import log_evidence
 from bayespitch.inference.posterior import Cells
 from bayespitch.inference.threads import cores
 from bayespitch.models import hear, load_spec
-from bayespitch.models.mixture import Component, Mixture
 
 SEED = 1
 SOURCES = {
@@ -65,21 +64,10 @@ def heard():
 
 
 def profiles(spec):
-    """(trial, node): log P(A|Ω) but for a constant. Every trial shares a period's whitening filter."""
+    """For each trial, log P(A|Ω) at its nodes."""
     _, responses, wanted = heard()
-    x = np.array(responses, np.float32)
-    samples, values = x.shape[1], np.full(wanted.shape, np.nan)
-    mixture, spectra = Mixture(spec, samples), fft.rfft(x, 2 * samples)
-    for node, f0_hz in enumerate(np.exp(LOG_F0)):
-        noise, rows = mixture.gaussian(Component(f0_hz, 0, 0, 0)).background, wanted[:, node]
-        taps = np.array([noise.whitener, [0, *noise.whitener[:0:-1]]], np.float32)
-        filtered = fft.irfft(fft.rfft(taps, 2 * samples)[:, None] * spectra[rows])[..., :samples]
-        whole, corner = np.einsum("ijk,ijk->ij", filtered, filtered)
-        values[rows, node] = -0.5 * (whole - corner + noise.log_det)
-    some = np.flatnonzero(wanted[0])[::30]
-    exact = log_evidence(responses[0], spec, np.exp(LOG_F0[some])).values
-    assert np.ptp(values[0, some] - exact) < 0.01
-    return values
+    for response, near in zip(responses, wanted, strict=True):
+        yield log_evidence(response, spec, np.exp(LOG_F0[near])).values
 
 
 def scores_of(source):
@@ -89,7 +77,7 @@ def scores_of(source):
     for trial, values, near in zip(trials, profiles(candidate(**source)), wanted, strict=True):
         edges = np.linspace(*np.log(trial.task.range_hz), 32 * near.sum() + 1)
         middles = edges[:-1] + np.diff(edges) / 2
-        fine = interpolate.CubicSpline(LOG_F0[near], values[near])(middles)
+        fine = interpolate.CubicSpline(LOG_F0[near], values)(middles)
         for prior, heights in zip(LISTENERS["prior"], (fine, fine - middles), strict=True):
             cells = Cells(edges[:-4:4], edges[4::4], (heights[1::4] + heights[2::4]) / 2)
             answers[prior, "draw"].append(cells.quantiles_hz(QUANTILE_SHARES))

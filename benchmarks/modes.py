@@ -12,7 +12,7 @@ import argparse
 import numpy as np
 
 from bayespitch.inference import Laplace
-from bayespitch.inference.anchor import Anchor
+from bayespitch.inference.laplace.anchor import Anchor
 from bayespitch.inference.threads import spread
 from bayespitch.models import hear, load_spec
 from bayespitch.models.hearing import prepare
@@ -51,8 +51,8 @@ def reference(laplace, f0, starts):
 
     everything, fits = np.ones(mixture.shape, bool), []
     for start in starts:
-        first = fit((Component(f0, 0, 0, mixture.broadest), start))
-        scores = first.score([mixture.source(f0)], everything).ravel()
+        first = fit((Component(f0, 0, 0, mixture.source.broadest), start))
+        scores = first.score([mixture.covariances(f0)], everything).ravel()
         leaders = [Component(f0, 0, 0, int(shape)) for shape in np.argsort(-scores)[:2]]
         own = [fit((component, first.expansion.waveform)) for component in leaders]
         fits.append(np.logaddexp(*map(Anchor.score_one, own, leaders)))

@@ -16,7 +16,6 @@ from bayespitch.inference import Laplace, bracket_evidence, sample_evidence
 from bayespitch.inference.sampling.problem import Problem
 from bayespitch.inference.sampling.sampler import Sampler, sample_at, thesis_hais
 from bayespitch.models import hear, load_spec, simulate
-from bayespitch.models.ear import periphery
 from bayespitch.models.hearing import prepare, respond
 from bayespitch.stimuli import harmonic_complex, pure_tone
 
@@ -53,7 +52,7 @@ def brackets(seed):
     draws = simulate(base, 300 / 32000, 3, f0_hz=400, seed=seed)
     for snr_db, gradients, count in [(0, 60_000, 3), (10, 400_000, 2)]:
         for number, waveform in enumerate(draws["waveform"].values[:count]):
-            power = np.mean(periphery(base).mean_response(waveform) ** 2, axis=0).max()
+            power = np.mean(base.nerve.mean_response(waveform) ** 2, axis=0).max()
             spec = base.edit(ear={"noise_sd": np.sqrt(power / 10 ** (snr_db / 10))})
             response, began = respond(waveform, spec, [seed, number]), time.perf_counter()
             run = sample_evidence(response, spec, 400, seed=seed)

@@ -19,7 +19,7 @@ import soundfile
 from scipy import linalg
 
 from bayespitch import analysis, inference, models, stimuli
-from bayespitch.inference.likelihood import Likelihood
+from bayespitch.inference.laplace.nerve import likelihood_of
 from bayespitch.inference.threads import own_threads
 from bayespitch.models import hear, load_spec
 
@@ -102,9 +102,9 @@ def headline(rng):
             ours,
             f"plain {plain / 3600:.2f} h: {plain / ours:,.0f} times",
         )
-    likelihood = Likelihood(response, spec)
+    likelihood = likelihood_of(response, spec)
     with own_threads():
-        ours = seconds(lambda: likelihood.roughly(4 * sound), 200)
+        ours = seconds(lambda: likelihood(4 * sound, roughly=True), 200)
     row(
         "Likelihood and gradient, 2560 × 80",
         ours,

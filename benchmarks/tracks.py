@@ -29,11 +29,11 @@ from common import (
 from peers import PEERS, TRACKING
 
 from bayespitch.inference import track_pitch
+from bayespitch.inference.tracking.frames import Frames
 from bayespitch.inference.tracking.full import full_evidence
 from bayespitch.inference.tracking.spectral import SpectralEvidence
 from bayespitch.inference.tracking.track import tracking_spec
 from bayespitch.models.chain import Chain
-from bayespitch.models.frames import Frames
 from bayespitch.stimuli import speech_contour, voice
 
 RANGE_HZ = (50.0, 1000.0)

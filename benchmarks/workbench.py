@@ -1,6 +1,6 @@
 """Do comparison, calibration and the fits recover what was simulated?
 
-python benchmarks/workbench.py recovery | calibration | scale | coupling
+python benchmarks/workbench.py recovery | calibration | scale | hierarchy | stiffness | coupling
 """
 
 import argparse
@@ -9,9 +9,20 @@ import time
 import arviz as az
 import numpy as np
 import pymc as pm
+import soundfile
+from common import DATA, note_labels
+from pymc.blocking import DictToArrayBijection
+from scipy import optimize
 
 from bayespitch.analysis import fit_coupling
-from bayespitch.inference import Laplace, LaplaceMarginal, compare_models
+from bayespitch.inference import (
+    Laplace,
+    LaplaceMarginal,
+    compare_models,
+    compare_sounds,
+    estimate_pitch,
+    refresh,
+)
 from bayespitch.inference.threads import spread
 from bayespitch.models import load_spec, simulate
 
@@ -84,6 +95,116 @@ def scale(seed):
     print(f"grid: {mean:.2f} ± {sd:.2f}; the truth is 45")
 
 
+def settled(model):
+    """The mode and the covariance there, with the expansions refreshed until they stay put."""
+    start = model.initial_point()
+    first = DictToArrayBijection.map({v.name: start[v.name] for v in model.value_vars})
+    density = model.logp_dlogp_function(model.value_vars, ravel_inputs=True, mode="FAST_COMPILE")
+    density.set_extra_values({})
+
+    def named(vector):
+        point = DictToArrayBijection.rmap(first._replace(data=vector))
+        return {
+            k.removesuffix("_log__"): np.exp(v) if "_log__" in k else v for k, v in point.items()
+        }
+
+    def cost(vector):
+        return [-part for part in density(vector)]
+
+    mode = first.data
+    for _ in range(6):  # in bounded steps, since a centred hierarchy has a funnel at an SD of zero
+        reach = np.concatenate(
+            [np.full(n, 1 if "_log__" in k else 8) for k, _, n, _ in first.point_map_info]
+        )
+        bounds = optimize.Bounds(mode - reach, mode + reach)
+        mode = optimize.minimize(cost, mode, jac=True, bounds=bounds, options={"maxfun": 40}).x
+        moved = abs(refresh(named(mode), model)).max()
+        print(f"refreshed by up to {moved:.1f} nats", flush=True)
+        if moved < 2:
+            break
+    hessian = optimize.approx_fprime(mode, lambda vector: cost(vector)[1], 1e-4)
+    return mode, np.linalg.inv((hessian + hessian.T) / 2), named
+
+
+def hierarchy(seed, rate_hz=8000, draws=400):
+    """Each sound's SNR with their mean and SD, a stiffness, and an exponent in a user's kernel."""
+    spec = load_spec("coupled").edit(
+        sound={"sample_rate_hz": rate_hz},
+        period={"min_hz": 150, "max_hz": 500},
+        ear={"channels": rate_hz // 400},
+    )
+
+    def with_numbers(snr_db, stiffness, exponent):
+        edited = spec.edit(sound={"snr_db": snr_db}, impulse_response={"stiffness": stiffness})
+        return edited.with_pieces(kernel=lambda f, width: 1 / (1 + (f / width) ** exponent))
+
+    rng = np.random.default_rng(seed)
+    snrs_db = rng.normal(6, 3, 20)
+    responses = [
+        simulate(with_numbers(s, 1e-3, 3.0), 0.025, seed=rng)["response"][0] for s in snrs_db
+    ]
+    began = time.perf_counter()
+    with pm.Model() as model:
+        mean, sd = pm.Normal("mean_db", 0, 10), pm.HalfNormal("sd_db", 5)
+        snr_db = pm.Normal("snr_db", mean, sd, shape=20)
+        stiffness, exponent = (
+            pm.LogNormal("stiffness", np.log(3e-4), 1.5),
+            pm.LogNormal("exponent", 0.7, 0.5),
+        )
+        specs = [with_numbers(snr_db[i], stiffness, exponent) for i in range(20)]
+        marginals = map(LaplaceMarginal, responses, specs)
+        pm.Potential("evidence", sum(marginal() for marginal in marginals))
+        mode, covariance, named = settled(model)
+        print(f"found the mode in {time.perf_counter() - began:.0f} s", flush=True)
+        starts = list(map(named, rng.multivariate_normal(mode, 2 * covariance, 2)))
+        step = pm.NUTS(model.value_vars, scaling=covariance, is_cov=True, step_scale=1.5)
+        options = {"random_seed": seed, "progressbar": False, "cores": 2, "chains": 2}
+        trace = pm.sample(draws, tune=30, step=step, initvals=starts, **options)
+        seconds, left = time.perf_counter() - began, refresh(trace)
+    truth = {
+        "mean_db": snrs_db.mean(),
+        "sd_db": snrs_db.std(ddof=1),
+        "stiffness": 1e-3,
+        "exponent": 3,
+    }
+    for name, value in truth.items():
+        draws = trace.posterior[name]
+        print(f"{name}: {draws.mean():.3g} ± {draws.std():.2g}; the truth is {value:.3g}")
+    r_hat = max(float(values.max()) for values in az.rhat(trace).data_vars.values())
+    print(f"R-hat up to {r_hat:.4f}, {seconds:.0f} s; frozen to within {abs(left).max():.2f} nats")
+    print(f"{int(trace.sample_stats['n_steps'].sum())} gradients after tuning")
+
+
+def stiffness(seed):
+    """Is stiffness supported on recorded strings, and what is B? 200 ms of each note up to 1 kHz."""
+    values = [1e-5, 3e-5, 1e-4, 2e-4, 4e-4, 8e-4, 1.6e-3, 3.2e-3]
+    for instrument in ("piano", "guitar-acoustic", "guitar-electric", "guitar-nylon", "violin"):
+        factors, fitted = [], []
+        for row in note_labels():
+            if row["instrument"] != instrument or not 60 < (f0_hz := float(row["f0_hz"])) < 1000:
+                continue
+            plain = load_spec("natural").edit(
+                sound={"sample_rate_hz": 8000, "snr_db": 10},
+                period={"min_hz": f0_hz / 1.1, "max_hz": f0_hz * 1.1},
+                background={"floor_db": -20},
+                ear={"kind": "none"},
+            )
+            stiff = plain.edit(impulse_response={"stiffness": values})
+            sound = soundfile.read(DATA / "notes" / row["file"])
+            sound = sound[0][round(0.1 * sound[1]) : round(0.3 * sound[1])], sound[1]
+            table = compare_sounds([sound], [plain, stiff], seed=seed)
+            factors.append(np.diff(table["log_marginal"]).item())
+            chances = estimate_pitch(*sound, stiff).posterior.over("stiffness")
+            fitted.append(chances.idxmax().item())
+            print(f"  {row['file']}: {factors[-1]:.1f} nats, B = {fitted[-1]:g}", flush=True)
+        supported = np.array(factors) > 5
+        print(
+            f"{instrument}: over 5 nats in {supported.sum()} of {supported.size}, median "
+            f"{np.median(factors):.1f} nats, median B {np.median(fitted):g}",
+            flush=True,
+        )
+
+
 def coupling(seed):
     """Notes drawn from the model, whose harmonics scatter about the envelope."""
     for truth in (35.0, 56.8, 90.0):
@@ -97,7 +218,10 @@ def coupling(seed):
 
 
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in (recovery, calibration, scale, coupling)}
+    studies = {
+        study.__name__: study
+        for study in (recovery, calibration, scale, hierarchy, stiffness, coupling)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", choices=studies)
     parser.add_argument("--seed", type=int, default=0)

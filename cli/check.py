@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from ..inference.limits import check_sampled
 from . import sounds, terminal
 from .outputs import Force, Outputs, output_paths
 
@@ -30,14 +31,15 @@ def check(
 
     Each pitch takes about six minutes on the default 80 ms, and under a minute on 10 ms.
     """
-    from ..models.fields import printable
     from ..models.loading import load_spec
+    from ..models.messages import printable
 
     spec, name, outputs = load_spec(model), str(file), Outputs("check", force, [file, model])
     figure = plot and outputs.figure(*output_paths(plot, [name], ".png"), file)
     saved = out and outputs.claim(*output_paths(out, [name], ".nc"), file)
     (response,), source = sounds.Selection(start, duration, channel, seed).hear(name, spec)
 
+    check_sampled(response.sizes["time"])  # before the wait for PyMC
     from ..inference.sampling.check import check_evidence
 
     with terminal.progress_bar() as progress:

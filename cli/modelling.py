@@ -49,7 +49,6 @@ def simulate(
     """Draw sounds from a model: WAV files, a figure, and every variable in draws.nc."""
     from ..inference.saving import file_attributes, write_netcdf
     from ..models.loading import load_spec
-    from ..models.response import check_draws
 
     if source and model:
         raise ValueError("name the model once: as the argument, or with --model")
@@ -59,13 +58,11 @@ def simulate(
         outputs.claim(out / name, recipe)
         for name in ["draws.nc", "draws.png", *(f"draw-{i:03d}.wav" for i in range(draws))]
     )
-    check_draws(spec, duration, draws)
 
-    from ..analysis.model_plots import plot_draws
-    from ..models import graph
+    from ..models import simulation
 
     with terminal.progress_bar("drawing"):
-        drawn = graph.simulate(spec, duration, draws, f0_hz=f0, seed=seed)
+        drawn = simulation.simulate(spec, duration, draws, f0_hz=f0, seed=seed)
     about = file_attributes(spec) | {"seed": str(seed), "stamp": table.stamp}
     write_netcdf(drawn.assign_attrs(about), table.path)
     for index, wave in enumerate(waves):
@@ -73,6 +70,8 @@ def simulate(
         wave.write_sound(draw["waveform"].values, spec.sound.sample_rate_hz)
         decay = f"  decay {1000 * draw['decay_s']:6.2f} ms" if "decay_s" in draw else ""
         print(f"{wave.path}  f0 {draw['f0_hz']:8.2f} Hz{decay}")
+    from ..analysis.model_plots import plot_draws
+
     figure.write_figure(lambda: plot_draws(drawn))
 
 
@@ -91,7 +90,7 @@ def fit_coupling(
 
     from ..analysis.coupling import CouplingFit
     from ..analysis.notes import measure_notes
-    from ..models.fields import printable
+    from ..models.messages import printable
     from ..stimuli.files import read_blocks
 
     with terminal.progress_bar() as progress:

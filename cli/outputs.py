@@ -123,6 +123,12 @@ class Outputs:
             raise output.refusal()
         return output
 
+    def sound(self, path: Path, *sources: Path | str) -> Output:
+        """The same, in a format that holds a sound and its stamp."""
+        if path.suffix.lower() not in (".wav", ".flac"):
+            raise ValueError(f"{path}: a sound's name must end in .wav or .flac")
+        return self.claim(path, *sources)
+
     def figure(self, path: Path, *sources: Path | str) -> Output:
         """The same, in a format that Matplotlib writes."""
         if path.suffix.lower() not in _REMARKS:

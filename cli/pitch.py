@@ -31,6 +31,9 @@ def pitch(
     json: sounds.Json = False,
     plot: Annotated[Path | None, Option(metavar="PNG", help=f"Draw the result. {_MANY}")] = None,
     out: Annotated[Path | None, Option(metavar="NC", help=f"Save it as netCDF. {_MANY}")] = None,
+    periodic: Annotated[
+        Path | None, Option(metavar="WAV", help=f"Save the sound without its background. {_MANY}")
+    ] = None,
     demo: sounds.Demo = False,
     force: Force = False,
 ) -> None:
@@ -39,20 +42,24 @@ def pitch(
     A file of up to 200 ms is used whole. Of a longer one, 80 ms that are loud and sustained.
     """
     from ..models.loading import load_spec
-    from ..models.period import with_range
+    from ..models.spec import with_range
 
     spec, selection = load_spec(model), sounds.Selection(start, duration, channel, seed)
     with_range(spec, fmin, fmax)  # a bad range is one error, not one for each file
     names = sounds.expand(files, demo)
     outputs = Outputs("pitch", force, [*names, model])
-    plots, outs = (
+    plots, outs, waves = (
         {
             name: claim(path, Path(name))
             for name, path in zip(names, output_paths(target, names, suffix), strict=True)
         }
         if target
         else {}
-        for claim, target, suffix in [(outputs.figure, plot, ".png"), (outputs.claim, out, ".nc")]
+        for claim, target, suffix in [
+            (outputs.figure, plot, ".png"),
+            (outputs.claim, out, ".nc"),
+            (outputs.sound, periodic, ".wav"),
+        ]
     )
     width, failed = min(max(map(len, [*names, "file"])), 48), False
     header = f"{'file':{width}}  {'pitch (Hz)':>10}  {'95% interval':>19}  P(periodic)  rivals\n"
@@ -82,6 +89,8 @@ def pitch(
                 header = ""
             if outs:
                 result.to_netcdf(outs[name].path, stamp=outs[name].stamp)
+            if waves:
+                waves[name].write_sound(result.posterior.periodic.values, spec.sound.sample_rate_hz)
             if plots:
                 plots[name].write_figure(result.plot)
         except BrokenPipeError:

@@ -146,11 +146,9 @@ def _command(kind: str) -> Any:
 
     @terminal.refusals()
     def run(out: Path, force: bool, **texts: Any) -> None:
-        if out.suffix.lower() not in (".wav", ".flac"):
-            raise ValueError(f"{out}: a sound's name must end in .wav or .flac")
         given = {n: _parse(n, t, options[n].annotation) for n, t in texts.items() if t is not None}
         values = {name: p.default for name, p in options.items()} | given
-        output = Outputs(f"stimulus {kind}", force).claim(out, repr(sorted(given.items())))
+        output = Outputs(f"stimulus {kind}", force).sound(out, repr(sorted(given.items())))
         rate_hz, masking = values["rate_hz"], {p.name: values[n] for n, p in masker.items()}
         if "snr_db" not in given and given.keys() & masker.keys():
             raise ValueError("a masker needs a level: give --snr")
@@ -179,7 +177,7 @@ class _Kinds(TyperGroup):
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         if cmd_name not in KINDS:
-            from ..models.fields import hint
+            from ..models.messages import hint
 
             with terminal.refusals():
                 raise ValueError(f"there is no stimulus '{cmd_name}'{hint(cmd_name, KINDS)}")

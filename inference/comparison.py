@@ -17,9 +17,9 @@ from ..models.response import checked
 from ..models.seeds import Seed, seed_number
 from ..models.spec import Spec
 from .evidence import Method
-from .laplace import Laplace
-from .limits import MAX_REPEATS, check_budget
+from .limits import MAX_REPEATS, check_budget, check_sampled
 from .posterior import Posterior
+from .solver import Laplace
 from .threads import Progress, quietly
 
 Models = Sequence[SpecLike]
@@ -49,10 +49,12 @@ def compare_models(
     Returns
     -------
     xarray.Dataset
-        Along `model`: `log_evidence` and its Monte Carlo error `se`; `log_bayes_factor` against the
-        best model; the posterior `probability`, the models being equally likely beforehand;
-        `converged`; and `resolved`, which is false where error could flip the order. `by_sound` has
-        each sound's own log-evidence, and `no_pitch` the summed log P(A | no pitch).
+        Along `model`: `log_evidence`, given a pitch, and its Monte Carlo error `se`; `log_marginal`,
+        in which each sound may have no pitch, by the spec's `p_periodic`; from that,
+        `log_bayes_factor` against the best model, and the posterior `probability`,
+        the models being equally likely beforehand; `converged`; and `resolved`, which is false where
+        error could flip the order. `by_sound` has each sound's own log-evidence, and `no_pitch` the
+        summed log P(A | no pitch).
     """
     responses = [response] if isinstance(response, xr.DataArray) else list(response)
     return compare_repeats([[one] for one in responses], specs, method, gradients, seed, progress)
@@ -95,7 +97,7 @@ class Hearings(Sequence[xr.DataArray]):
             raise ValueError(f"repeats must be from 1 to {MAX_REPEATS}, not {self.repeats}")
 
     def __len__(self) -> int:
-        return 1 if self.spec.ear.kind == "none" else self.repeats  # no noise, nothing to repeat
+        return self.repeats if self.spec.ear.is_noisy else 1  # no noise, nothing to repeat
 
     def __getitem__(self, repeat: Any) -> Any:
         others = np.random.SeedSequence(self.seed).generate_state(len(self) - 1).tolist()
@@ -106,11 +108,13 @@ def shared_ear(specs: Models) -> Spec:
     """The first spec, once all are known to make the same response to a sound."""
 
     def hearing(spec: Spec) -> dict[str, Any]:
-        keys = {f"ear.{key}": value for key, value in spec.ear if spec.ear.kind != "none"}
+        ear = spec.hearing_ear
+        keys: dict[str, Any] = {"ear.kind": type(ear)}
+        keys |= {f"ear.{key}": getattr(ear, key) for key in ear.model_dump() if ear.uses(key)}
         sound = ["sample_rate_hz", "full_scale_db_spl"]
         sound += [] if spec.sound.full_scale_db_spl is None else ["expected_db_spl"]
         keys |= {f"sound.{key}": getattr(spec.sound, key) for key in sound}
-        return keys | {"ear.kind": spec.ear.kind, "the rectifier": spec.piece("rectifier")}
+        return keys | {"the rectifier": spec.piece("rectifier")}
 
     first, *others = _loaded(specs)
     for other in others:
@@ -156,36 +160,36 @@ def compare_repeats(
     for response in (responses[0] for responses in hearings):
         for spec in specs:
             checked(response, spec)
-            if method != "laplace" and spec.ear.kind != "none":
-                from .sampling.problem import check_samplable
-
-                check_samplable(response, spec)
+            if method != "laplace" and spec.ear.is_noisy:
+                check_sampled(response.sizes["time"])
     repeats = max(map(len, hearings))
-    laplace = np.empty((len(specs), len(hearings), repeats))
-    first = np.empty((4, len(specs), len(hearings)))
+    marginals = np.empty((len(specs), len(hearings), repeats))
+    first = np.empty((5, len(specs), len(hearings)))
     for sound, responses in enumerate(hearings):
         for repeat, response in enumerate(responses):
             progress("comparing", sound * repeats + repeat, len(hearings) * repeats)
             for model, fit in enumerate(_fits(response, specs)):
                 posterior = fit.posterior()
-                laplace[model, sound, repeat:] = posterior.cells.total
+                marginals[model, sound, repeat:] = fit.either(posterior.cells.total)
                 if repeat == 0:
                     rng = np.random.default_rng([seed, sound, model])
                     gap, error, converged = _correction(fit, posterior, method, gradients, rng)
+                    total, error = posterior.cells.total + gap, np.hypot(error, posterior.error)
                     first[:, model, sound] = (
-                        gap,
-                        np.hypot(error, posterior.error),
+                        total,
+                        fit.either(total),
+                        error,
                         converged,
                         fit.no_pitch,
                     )
     names = _distinct([spec.name for spec in specs])
-    return _table(names, laplace, *first).assign_attrs(method=method)
+    return _table(names, marginals, *first).assign_attrs(method=method)
 
 
 def _fits(response: xr.DataArray, specs: list[Spec]) -> list[Laplace]:
     """One model's luck in the search for modes must not count as evidence, so they pool them."""
     fits = [Laplace(response, spec) for spec in specs]
-    found = [max(fit.anchors, key=lambda a: a.expansion.value).expansion.waveform for fit in fits]
+    found = [max(fit.anchors, key=lambda a: a.expansion.value).waveform for fit in fits]
     for index, fit in enumerate(fits):
         fit.adopt(found[:index] + found[index + 1 :])
     return fits
@@ -199,7 +203,7 @@ def _correction(
     rng: np.random.Generator,
 ) -> tuple[float, float, bool]:
     """The sampled less the Laplace log-evidence, its error, and whether the sampler converged."""
-    if method == "laplace" or fit.likelihood.ear is None:
+    if method == "laplace" or not fit.likelihood.hides:
         return 0.0, 0.0, True
     from .sampling.sampler import sample_at
 
@@ -215,23 +219,29 @@ def _correction(
 
 def _table(
     names: list[str],
-    laplace: np.ndarray,
-    gaps: np.ndarray,
-    errors: np.ndarray,
-    converged: np.ndarray,
-    no_pitch: np.ndarray,
+    repeated: Array,
+    by_sound: Array,
+    marginals: Array,
+    errors: Array,
+    converged: Array,
+    no_pitch: Array,
 ) -> xr.Dataset:
-    by_sound, se = laplace[..., 0] + gaps, np.linalg.norm(errors, axis=1)
-    total, trusted = by_sound.sum(axis=1), converged.all(axis=1)
+    """`repeated` is Laplace's log P(A) for each (model, sound, repeat). The rest are (model, sound)."""
+    total, trusted, se = (
+        marginals.sum(axis=1),
+        converged.all(axis=1),
+        np.linalg.norm(errors, axis=1),
+    )
     best, second = np.argsort(-total)[:2]
     # Each model is set against the best, and the best against the runner-up.
     rival = np.where(np.arange(total.size) == best, second, best)
     seed_sd = np.full(total.size, np.nan)
-    if laplace.shape[2] > 1:  # the sounds' noises are independent, so their variances add
-        seed_sd = np.sqrt((laplace - laplace[rival]).var(axis=2, ddof=1).sum(axis=1))
+    if repeated.shape[2] > 1:  # the sounds' noises are independent, so their variances add
+        seed_sd = np.sqrt((repeated - repeated[rival]).var(axis=2, ddof=1).sum(axis=1))
     doubt = np.hypot(np.hypot(se, se[rival]), np.nan_to_num(seed_sd))
     columns = {
-        "log_evidence": total,
+        "log_evidence": by_sound.sum(axis=1),
+        "log_marginal": total,
         "se": se,
         "log_bayes_factor": total - total[best],
         "seed_sd": seed_sd,
@@ -258,7 +268,7 @@ def swept(models: Models, key: str, values: Sequence[Any]) -> list[list[Spec]]:
             if isinstance(keys, dict) and key in keys
         ]
         section, name = (tables or ["impulse_response"])[0], key
-    if section == "ear" or name in ("sample_rate_hz", "full_scale_db_spl", "expected_db_spl"):
+    if section in ("ear", "actual_ear") or name in specs[0].sound.fixed_keys:
         raise ValueError(f"{key} changes the response, and a sweep is over a prior setting")
     edited = [[spec.edit(**{section: {name: value}}) for spec in specs[:1]] for value in values]
     shared = len({getattr(getattr(spec, section), name) for spec in specs}) == 1

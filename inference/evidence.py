@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike
 
 from ..models.arrays import Array
 from ..models.loading import SpecLike, load_spec
-from ..models.period import checked_f0
+from ..models.response import checked_f0
 from ..models.seeds import Seed
 from ..models.spec import Spec
-from .curvature import Curvature
-from .laplace import Laplace
+from .laplace.likelihood import Curvature
 from .limits import check_budget
+from .solver import Laplace
 from .threads import Progress, quietly
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ def log_evidence(
             raise ValueError(f"{name} must be one of {get_args(kind)}, not {value!r}")
     check_budget(gradients)
     f0 = checked_f0(f0_hz, spec := load_spec(spec))
-    if method != "laplace" and spec.ear.kind != "none":
+    if method != "laplace" and spec.ear.is_noisy:
         return _sampled(response, spec, f0, method, gradients, seed, progress)
     laplace = Laplace(response, spec, progress)
     refit = refit or curvature == "exact"

@@ -6,6 +6,17 @@ MAX_GRADIENTS = 20_000_000
 MAX_REPEATS = 1000
 """Hearings of one sound in a comparison, by when the spread is known to 2%."""
 
+MAX_SAMPLED = 6400
+"""The longest window for the samplers, whose metric is a dense matrix."""
+
+
+def check_sampled(samples: int) -> None:
+    """Refuse a window that is too long for the samplers."""
+    if samples > MAX_SAMPLED:
+        raise ValueError(
+            f"a window of {samples} samples is past the samplers' limit of {MAX_SAMPLED}"
+        )
+
 
 def check_budget(gradients: int | None) -> None:
     """Refuse a number of gradients that cannot be spent."""

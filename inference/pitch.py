@@ -9,15 +9,14 @@ from scipy import special
 
 from ..models.hearing import prepare, respond
 from ..models.loading import DEFAULT_PRESET, SpecLike, load_spec
-from ..models.period import with_range
-from ..models.response import coordinates
+from ..models.response import checked
 from ..models.seeds import Seed, seed_number
-from ..models.spec import Spec
-from .landscape import OUTSIDE
-from .laplace import Laplace
+from ..models.spec import Spec, with_range
 from .posterior import Cells, Hill, integrate
 from .result import Mode, PitchResult
+from .search.tuning import CONTENTION, OUTSIDE, RIVALS
 from .second_source import second_source
+from .solver import Laplace
 from .threads import Progress, own_threads, quietly
 
 PERIODS_NEEDED = 2
@@ -53,10 +52,31 @@ def estimate_pitch(
     prepared = prepare(sound, rate_hz, spec, channel)
     spec, notes = _fit_range(spec, prepared.waveform.size, fmin_hz, fmax_hz)
     response = respond(prepared.waveform, spec, seed)
-    time = {"time": coordinates(spec, prepared.waveform.size)["time"]}
     found = _infer(response, spec, progress) if prepared.waveform.any() else _silence()
-    found["notes"] = (*prepared.notes, *notes, *found["notes"])
-    waveform = xr.DataArray(prepared.waveform, time, name="waveform")
+    found |= {"waveform": prepared.waveform, "notes": (*prepared.notes, *notes, *found["notes"])}
+    return _result(found, seed, spec, response)
+
+
+def infer_pitch(
+    response: xr.DataArray,
+    spec: SpecLike = DEFAULT_PRESET,
+    *,
+    fmin_hz: float | None = None,
+    fmax_hz: float | None = None,
+    progress: Progress = quietly,
+) -> PitchResult:
+    """`estimate_pitch` for a response of your own, from `hear`, `simulate` or `as_response`.
+
+    The sound is not known, so the result's `waveform` is the most probable one.
+    """
+    response = checked(response, spec := load_spec(spec))
+    spec, notes = _fit_range(spec, response.sizes["time"], fmin_hz, fmax_hz)
+    found = _infer(response, spec, progress)
+    return _result(found | {"notes": (*notes, *found["notes"])}, 0, spec, response)
+
+
+def _result(found: dict[str, Any], seed: int, spec: Spec, response: xr.DataArray) -> PitchResult:
+    waveform = xr.DataArray(found.pop("waveform"), {"time": response["time"]}, name="waveform")
     return PitchResult(**found, seed=seed, spec=spec, waveform=waveform, response=response)
 
 
@@ -102,7 +122,7 @@ def _infer(response: xr.DataArray, spec: Spec, progress: Progress) -> dict[str, 
     laplace = Laplace(response, spec, progress)
     landscape = laplace.landscape()
     prior_odds = special.logit(spec.period.p_periodic)
-    posterior = integrate(landscape, _PLAIN_FLOPS, laplace.no_pitch - prior_odds, progress)
+    posterior = integrate(landscape, _PLAIN_FLOPS, laplace.no_pitch - prior_odds, progress, RIVALS)
     low, high = np.log(spec.range_hz)
 
     def is_inside(hill: Hill) -> bool:
@@ -120,7 +140,11 @@ def _infer(response: xr.DataArray, spec: Spec, progress: Progress) -> dict[str, 
     )
     p_periodic = float(special.expit(total - laplace.no_pitch + prior_odds))
     inside.sort(key=lambda hill: hill is not best)
+    # Beyond the runners-up that were made sure of, a peak with no mass may not be the next best.
+    inside[1 + RIVALS :] = [h for h in inside[1 + RIVALS :] if h.cells.total > total - CONTENTION]
     f0_hz = outside_hz = None
+    anchor, component = best.peak.leader
+    waveform, periodic = laplace.anchors[anchor].split(component)
     notes = [note] if (note := laplace.misfit) else []
     if p_periodic >= 0.5 and not is_inside(best):
         outside_hz = best.f0_hz
@@ -131,8 +155,7 @@ def _infer(response: xr.DataArray, spec: Spec, progress: Progress) -> dict[str, 
         )
     elif p_periodic >= 0.5:
         f0_hz = best.f0_hz
-        anchor, component = best.peak.leader
-        if note := second_source(laplace.anchors[anchor], component, landscape.grid):
+        if note := second_source(waveform, periodic, component.f0_hz, landscape.grid):
             notes.append(note)
     shown = np.log([*spec.range_hz, *([best.f0_hz / 1.1, best.f0_hz * 1.1] if outside_hz else [])])
     return {
@@ -152,4 +175,5 @@ def _infer(response: xr.DataArray, spec: Spec, progress: Progress) -> dict[str, 
             f0_hz=slice(np.exp(shown.min() - _EDGE), np.exp(shown.max() + _EDGE))
         ),
         "cells": cells,
+        "waveform": waveform,
     }

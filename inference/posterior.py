@@ -1,4 +1,4 @@
-"""The integral over Ω: each leading peak on its own scale, and the plain between them by sampling."""
+"""The integral over Ω: each leading peak on its own scale, and what lies between them by sampling."""
 
 from dataclasses import dataclass
 
@@ -7,10 +7,17 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from ..models.arrays import Array, log_sum_exp
-from .landscape import CONTENTION, Landscape, Peak
+from .search import tuning
+from .search.landscape import Landscape, Peak
+from .search.peaks import find_peaks
 from .threads import Progress, quietly, spread
 
+_MOST_PEAKS = 10
+"""Of the screen's maxima. Any further mass is diffuse, and is sampled."""
 _DROP = 8.0
+"""In nats: a peak is followed down until 0.01% of its mass is left."""
+_GAUSSIAN_WITHIN = 0.04
+"""In nats: a peak whose mass is this near its parabola's is taken to be Gaussian."""
 _STRIDE = 1.25
 """In SDs. The trapezoid rule at this spacing integrates a Gaussian to five figures."""
 
@@ -69,12 +76,15 @@ class Cells:
 
 @dataclass(frozen=True, eq=False)
 class Hill:
-    """A peak with its mass, the stretch of log f0 for which it answers, and a rule for both."""
+    """A peak with its mass, and the stretch of log f0 for which it answers.
+
+    `nodes` is rows of log f0 and of log weights that integrate it, or None if it is Gaussian.
+    """
 
     peak: Peak
     cells: Cells
     span: tuple[float, float]
-    nodes: Array
+    nodes: Array | None
 
     @property
     def f0_hz(self) -> float:
@@ -95,59 +105,67 @@ class Posterior:
     Attributes
     ----------
     error
-        The standard error of the log of the total mass, from sampling the plain.
+        The standard error of the log of the total mass, from sampling what lies between.
     profile
         log P(A|Ω): exact where the coordinate `exact` says so, and from the screen elsewhere.
-    nodes
-        Rows of log f0 and of log weights: a short quadrature rule for posteriors like this one.
+    between
+        The cells for which no hill answers, and the rows of log f0 and of log weights that sampled them.
     """
 
     hills: list[Hill]
     cells: Cells
     error: float
     profile: xr.DataArray
-    nodes: Array
+    between: tuple[Cells, Array]
 
 
 def integrate(
-    landscape: Landscape, flops: float, floor: float = -np.inf, progress: Progress = quietly
+    landscape: Landscape,
+    flops: float,
+    floor: float = -np.inf,
+    progress: Progress = quietly,
+    rivals: int = 0,
 ) -> Posterior:
     """Integrate a landscape.
 
     Parameters
     ----------
     flops
-        The arithmetic that sampling the plain may take. If that covers every cell, the result is
+        The arithmetic that sampling between peaks may take. If that covers every cell, the result is
         the trapezoid rule's.
     floor
         A log mass, such as that of no pitch, beside which far smaller ones need no care.
+    rivals
+        How many runners-up to make sure of.
     """
     progress("integrating over periods", 0, 1)
-    peaks = landscape.peaks(least=4, most=10, floor=floor)
+    peaks = find_peaks(landscape, 1 + tuning.RIVALS, _MOST_PEAKS, floor, rivals)
     hills = _apart(spread(lambda peak: _survey(landscape, peak, peaks[0].log_mass), peaks))
     known: dict[int, float] = {}
     for _ in range(3):
-        plain = _Plain(landscape, hills)
-        share = plain.cells.total - Cells.join([hill.cells for hill in hills]).total
-        if share > -7 and (plain.cells.total > floor - 3 or landscape.is_cheap(plain.middle)):
-            plain.sample(flops * np.exp(min(share + 4, 0)), known, progress)
+        between = _Between(landscape, hills)
+        share = between.cells.total - Cells.join([hill.cells for hill in hills]).total
+        if share > -7 and (between.cells.total > floor - 3 or landscape.is_cheap(between.middle)):
+            between.sample(flops * np.exp(min(share + 4, 0)), known, progress)
         # The screen may have slighted a peak.
-        cell = int(np.argmax(np.where(plain.exact & (plain.share == 1), plain.heights, -np.inf)))
-        if not plain.exact[cell] or plain.heights[cell] < max(p.peak.height for p in hills):
+        cell = int(
+            np.argmax(np.where(between.exact & (between.share == 1), between.heights, -np.inf))
+        )
+        if not between.exact[cell] or between.heights[cell] < max(p.peak.height for p in hills):
             break
         peak = landscape.climb(landscape.visit(cell, landscape.grid.nodes[cell]))
         if any(hill.span[0] < peak.log_f0 < hill.span[1] for hill in hills):
             break
         hills = _apart([*hills, _survey(landscape, peak, peak.log_mass)])
     else:
-        plain = _Plain(landscape, hills)
-        plain.sample(flops, known, progress)
-    cells = Cells.join([plain.cells, *(hill.cells for hill in hills)])
-    error = plain.error * float(np.exp(plain.cells.total - cells.total))
+        between = _Between(landscape, hills)
+        between.sample(flops, known, progress)
+    cells = Cells.join([between.cells, *(hill.cells for hill in hills)])
+    error = between.error * float(np.exp(between.cells.total - cells.total))
     hills.sort(key=lambda hill: -hill.cells.total)
-    parts = [(plain.cells, plain.nodes), *((hill.cells, hill.nodes) for hill in hills)]
-    nodes = np.hstack([nodes for part, nodes in parts if part.total > cells.total - 5])
-    return Posterior(hills, cells, error, _profile(landscape, hills, plain), nodes)
+    return Posterior(
+        hills, cells, error, _profile(landscape, hills, between), (between.cells, between.nodes)
+    )
 
 
 def _apart(hills: list[Hill]) -> list[Hill]:
@@ -158,7 +176,8 @@ def _apart(hills: list[Hill]) -> list[Hill]:
         if not any(other.span[0] <= top <= other.span[1] for other in kept):
             low = max([hill.span[0], *(other.span[1] for other in kept if other.span[1] < top)])
             high = min([hill.span[1], *(other.span[0] for other in kept if other.span[0] > top)])
-            nodes = hill.nodes[:, (hill.nodes[0] >= low) & (hill.nodes[0] <= high)]
+            nodes = hill.nodes
+            nodes = None if nodes is None else nodes[:, (nodes[0] >= low) & (nodes[0] <= high)]
             kept.append(Hill(hill.peak, hill.cells.within(low, high), (low, high), nodes))
     return kept
 
@@ -167,7 +186,7 @@ def _survey(landscape: Landscape, peak: Peak, best: float) -> Hill:
     """Walk down both sides of a peak that matters; take any other to be Gaussian."""
     low, high = landscape.grid.edges[[0, -1]]
     spacing = _STRIDE / landscape.grid.fineness
-    if landscape.is_cheap(peak.seed):  # broad peaks are the ones that are far from Gaussian
+    if landscape.is_cheap(peak.cell):  # broad peaks are the ones that are far from Gaussian
         spacing = float(np.clip(landscape.grid.step / peak.sd, spacing / 4, spacing))
     stride, most = spacing * peak.sd, round(50 / spacing)
 
@@ -205,18 +224,13 @@ def _survey(landscape: Landscape, peak: Peak, best: float) -> Hill:
         edges[-1] if right_open else grid.edges[grid.cell(edges[-1]) + 1],
     )
     cells = Cells(edges[:-1], edges[1:], shape).within(low, high)
-    strong = steps[heights > heights.max() - 6]
-    offsets, widths = spacing * strong, np.full(strong.size, spacing)
-    if abs(cells.total - peak.log_mass) < 0.04:
-        offsets, widths = np.polynomial.hermite_e.hermegauss(3)
-        widths = widths * np.exp(offsets**2 / 2)
-    nodes = np.array(
-        [np.clip(peak.log_f0 + peak.sd * offsets, low, high), np.log(peak.sd * widths)]
-    )
-    return Hill(peak, cells, span, nodes)
+    if abs(cells.total - peak.log_mass) < _GAUSSIAN_WITHIN:
+        return Hill(peak, cells, span, None)
+    nodes = np.clip(peak.log_f0 + stride * steps[heights > heights.max() - 6], low, high)
+    return Hill(peak, cells, span, np.array([nodes, np.full(nodes.size, np.log(stride))]))
 
 
-class _Plain:
+class _Between:
     """The grid's cells, or shares of them, for which no hill answers."""
 
     def __init__(self, landscape: Landscape, hills: list[Hill]) -> None:
@@ -226,9 +240,9 @@ class _Plain:
         for hill in hills:
             self.share -= np.diff(np.clip(edges, *hill.span)) / landscape.grid.step
         self.share = np.clip(self.share.round(6), 0, 1)
-        # The plain lies below the peaks that were visited, so the last of them sets its level.
-        last = min((hill.peak for hill in hills), key=lambda peak: screened[peak.seed])
-        offset = last.height - screened[last.seed]
+        # It lies below the peaks that were visited, so the last of them sets its level.
+        last = min((hill.peak for hill in hills), key=lambda peak: screened[peak.cell])
+        offset = last.height - screened[last.cell]
         self.heights = np.minimum(
             screened + (offset if offset < 0 else min(offset, 5)), last.height
         )
@@ -249,7 +263,7 @@ class _Plain:
     def sample(self, flops: float, known: dict[int, float], progress: Progress) -> None:
         """Score a systematic sample exactly, and correct the rest by a ratio estimate."""
         landscape, top = self.landscape, self.heights.max()
-        weights = self.share * np.exp(0.7 * np.maximum(self.heights - top, -CONTENTION))
+        weights = self.share * np.exp(0.7 * np.maximum(self.heights - top, -tuning.CONTENTION))
         typical = np.searchsorted(np.cumsum(weights), weights.sum() * np.linspace(0.02, 0.98, 9))
         count = max(flops / np.mean([landscape.flops(int(cell)) for cell in typical]), 4)
         chance = _inclusion(weights, count)
@@ -286,12 +300,12 @@ def _inclusion(weights: Array, count: float) -> Array:
     return np.minimum(weights * factors[np.argmax(factors * ordered <= 1)], 1.0)
 
 
-def _profile(landscape: Landscape, hills: list[Hill], plain: _Plain) -> xr.DataArray:
+def _profile(landscape: Landscape, hills: list[Hill], between: _Between) -> xr.DataArray:
     nodes, top = landscape.grid.nodes, max(hill.peak.height for hill in hills)
-    heights = np.where(plain.exact, plain.heights, np.minimum(landscape.screened, top - 1))
+    heights = np.where(between.exact, between.heights, np.minimum(landscape.screened, top - 1))
     log_f0 = np.array([*nodes, *(hill.peak.log_f0 for hill in hills)])
     values = np.array([*heights, *(hill.peak.height for hill in hills)])
-    exact = np.array([*plain.exact, *[True] * len(hills)])
+    exact = np.array([*between.exact, *[True] * len(hills)])
     # Where a peak falls on a node, the later entry is the exact one.
     order = log_f0.size - 1 - np.unique(log_f0[::-1], return_index=True)[1]
     coords = {"f0_hz": np.exp(log_f0[order]), "exact": ("f0_hz", exact[order])}

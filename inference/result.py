@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,8 @@ from ..models.loading import spec_from_toml
 from ..models.spec import Spec
 from .posterior import Cells
 from .saving import RESULT_FORMAT, file_attributes, write_netcdf
+from .solver import Laplace
+from .sound_posterior import SoundPosterior
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -106,6 +109,15 @@ class PitchResult:
         near = self.cells.within(*np.log(self.modes[0].f0_hz) + np.log(2) * cents / 1200 * _SIDES)
         return self.p_periodic * min(float(np.exp(near.total - self.cells.total)), 1.0)
 
+    @cached_property
+    def posterior(self) -> SoundPosterior:
+        """The posterior over the rest of the sound, given a pitch. Its first use refits the response."""
+        if not self.modes:
+            raise ValueError(
+                "the sound has no period in the range, so there is no posterior given one"
+            )
+        return SoundPosterior(Laplace(self.response, self.spec), self.modes[0].f0_hz, self.cells)
+
     def summary(self) -> dict[str, Any]:
         """Everything but the arrays and the spec, as plain values for JSON."""
         return self.source | {
@@ -135,7 +147,7 @@ class PitchResult:
 
     def plot(self, axes: "list[Axes] | None" = None) -> "list[Axes]":
         """Draw the waveform, the nerve response and the profile."""
-        from ..analysis.plots import plot_pitch
+        from .plots.pitch import plot_pitch
 
         return plot_pitch(self, axes)
 

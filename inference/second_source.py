@@ -6,19 +6,16 @@ from math import gcd
 import numpy as np
 
 from ..models.arrays import Array
-from ..models.harmonics import Harmonics
-from ..models.mixture import Component
-from .anchor import Anchor
-from .screen import Grid
+from ..models.covariances.partials import Harmonics
+from .search.screen import Grid
 
 _SHARE = 0.1
 """A second source is worth naming if it has this much of the power."""
 
 
-def second_source(anchor: Anchor, component: Component, grid: Grid) -> str | None:
-    """A note on another periodic sound beside the winning component, if there seems to be one."""
-    (waveform, periodic), f0_hz, spec = anchor.split(component), component.f0_hz, grid.spec
-    basis = Harmonics.below(spec.highest_f0_hz, f0_hz, spec.sound.sample_rate_hz, waveform.size)
+def second_source(waveform: Array, periodic: Array, f0_hz: float, grid: Grid) -> str | None:
+    """A note on another periodic sound beside a waveform's `periodic` part, if there seems to be one."""
+    basis = Harmonics.below(grid.high_hz, f0_hz, grid.mixture.window.rate_hz, waveform.size)
     amplitudes = basis.transposed(np.hanning(waveform.size) * periodic).view(complex)
     if pair := _two_series(np.abs(amplitudes) ** 2):
         return (
@@ -46,7 +43,7 @@ def _other_series(rest: Array, waveform: Array, f0_hz: float, grid: Grid) -> flo
     """The strongest of the sharp lines that lie clear of the harmonics, if they are strong."""
     window = np.hanning(rest.size)
     power, whole = np.abs(np.fft.rfft(window * [rest, waveform])) ** 2
-    frequency_hz = np.fft.rfftfreq(rest.size, 1 / grid.spec.sound.sample_rate_hz)
+    frequency_hz = np.fft.rfftfreq(rest.size, 1 / grid.mixture.window.rate_hz)
     around = np.lib.stride_tricks.sliding_window_view(np.pad(power, 12, mode="reflect"), 25)
     lines = power > 30 * np.median(around, axis=1)
     # Vibrato, decay and stiff strings leave power beside the harmonics themselves.

@@ -1,6 +1,11 @@
+from .backgrounds.background import Background as Background
+from .ears.cochlea import Cochlea as Cochlea
+from .ears.ear import Ear as Ear
 from .graph import build_model as build_model
-from .graph import simulate as simulate
 from .hearing import hear as hear
 from .loading import load_spec as load_spec
+from .period import Period as Period
 from .response import as_response as as_response
+from .simulation import simulate as simulate
+from .sources.source import Source as Source
 from .spec import Spec as Spec

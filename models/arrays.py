@@ -73,3 +73,11 @@ def log_sum_exp(values: Array, axis: int | tuple[int, ...] | None = None) -> Arr
     top = np.max(values, axis=axis, keepdims=True, initial=-1e300)
     with np.errstate(divide="ignore"):
         return np.log(np.sum(np.exp(values - top), axis=axis)) + np.squeeze(top, axis)
+
+
+def each(draw: Callable[..., Array], size: tuple[int, ...] | None, *vectors: Array) -> Array:
+    """A draw for each row of some vectors, in a batch of the `size` that PyMC asks for."""
+    batch = np.broadcast_shapes(*(v.shape[:-1] for v in vectors)) if size is None else tuple(size)
+    rows = [np.broadcast_to(v, (*batch, v.shape[-1])).reshape(-1, v.shape[-1]) for v in vectors]
+    draws = np.array(list(map(draw, *rows)))
+    return draws.reshape(*batch, *draws.shape[1:])

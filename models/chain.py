@@ -10,7 +10,6 @@ from functools import cached_property
 import numpy as np
 
 from .arrays import Array, kernel
-from .period import period_prior
 from .spec import Spec
 
 CENT = np.log(2) / 1200
@@ -40,7 +39,7 @@ class Chain:
     @cached_property
     def masses(self) -> Array:
         """The prior probability of each cell."""
-        log_density = period_prior(self.spec).continued(np.exp(self.nodes)) - self.nodes
+        log_density = self.spec.period_prior.continued(np.exp(self.nodes)) - self.nodes
         masses = np.exp(np.maximum(log_density - log_density.max(), -100))
         return masses / masses.sum()
 

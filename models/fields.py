@@ -1,42 +1,25 @@
 """The kinds of value that a spec's keys take."""
 
-import difflib
 import math
-from collections.abc import Callable, Iterable
-from typing import Annotated, Any, NamedTuple
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Annotated, Any, Self
 
+import numpy as np
 from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
     Field,
     TypeAdapter,
-    ValidationInfo,
     WrapValidator,
+    model_validator,
 )
 
-Piece = Callable[..., Any]
-"""An elementwise function from PyTensor variables to a PyTensor expression."""
-
-
-class Pieces(NamedTuple):
-    """A user's own formulas. Only Python can set them, so a spec file never runs code."""
-
-    envelope: Piece | None = None
-    kernel: Piece | None = None
-    rectifier: Piece | None = None
-    period: Piece | None = None
-
-
-def hint(word: str, valid: Iterable[str]) -> str:
-    """The end of a message about an unknown name."""
-    nearest = difflib.get_close_matches(word, list(valid), n=1, cutoff=0.5)
-    return f"; did you mean '{nearest[0]}'?" if nearest else f"; choose from {', '.join(valid)}"
-
-
-def printable(name: object) -> str:
-    """A file's name as text, with any bytes that are not UTF-8 written as escapes."""
-    return str(name).encode(errors="surrogateescape").decode(errors="backslashreplace")
+from .messages import hint
 
 
 def _as_tuple(value: Any) -> Any:
@@ -87,7 +70,15 @@ class Distribution(BaseModel):
         return self.__pydantic_extra__
 
 
-def values_of(setting: tuple[float, ...] | Distribution) -> tuple[float, ...]:
+Uncertain = tuple[float, ...] | Distribution
+
+
+def count_of(setting: Uncertain) -> int:
+    """How many values are integrated over, which takes no PyMC to say."""
+    return len(setting) if isinstance(setting, tuple) else setting.nodes
+
+
+def values_of(setting: Uncertain) -> tuple[float, ...]:
     """The values that are integrated over."""
     if isinstance(setting, tuple):
         return setting
@@ -96,25 +87,109 @@ def values_of(setting: tuple[float, ...] | Distribution) -> tuple[float, ...]:
     return quantiles(setting.distribution, tuple(setting.parameters.items()), setting.nodes)
 
 
+@dataclass(frozen=True)
+class _Within:
+    """Validates an `Uncertain`. A distribution's nodes are checked later, once they have been counted."""
+
+    low: float
+    high: float
+
+    @cached_property
+    def _numbers(self) -> Any:
+        one = Annotated[float, number(self.low, self.high)]
+        return TypeAdapter(Annotated[tuple[one, ...], *OneOrMore])
+
+    def __call__(self, value: Any, _: Any) -> Uncertain:
+        if isinstance(value, dict | Distribution):
+            return Distribution.model_validate(value)
+        values = self._numbers.validate_python(value)
+        if any(LARGEST < one < math.inf for one in values):
+            raise ValueError(f"a value must be at most {LARGEST:g}, or inf")
+        return values
+
+
 def uncertain(low: float, high: float) -> WrapValidator:
     """One number, a list of them, or a distribution, whose values all lie in a range."""
-    numbers: Any = TypeAdapter(
-        Annotated[tuple[Annotated[float, number(low, high)], ...], *OneOrMore]
-    )
+    return WrapValidator(_Within(low, high))
 
-    def validate(value: Any, _: Any, __: ValidationInfo) -> tuple[float, ...] | Distribution:
-        if not isinstance(value, dict | Distribution):
-            values = numbers.validate_python(value)
-            if any(LARGEST < one < math.inf for one in values):
-                raise ValueError(f"a value must be at most {LARGEST:g}, or inf")
-            return values
-        distribution = Distribution.model_validate(value)
-        if not all(low <= node <= high for node in values_of(distribution)):
-            first, *_, last = values_of(distribution) * 2
-            raise ValueError(
-                f"the distribution's nodes run from {first:.3g} to {last:.3g}, "
-                f"but must lie between {low:g} and {high:g}"
-            )
-        return distribution
+
+def check_distributions(name: str, section: Section) -> None:
+    """Refuse a table's distributions if they are impossible, or reach out of their keys' ranges."""
+    for key, value in section:
+        if isinstance(value, Distribution):
+            within = type(section).model_fields[key].metadata[-1].func
+            try:
+                first, *_, last = values_of(value) * 2
+            except ValueError as error:
+                raise ValueError(f"{name}.{key}: {error}") from None
+            if first < within.low or last > within.high:
+                raise ValueError(
+                    f"{name}.{key}: the distribution's nodes run from {first:.3g} to {last:.3g}, "
+                    f"but must lie between {within.low:g} and {within.high:g}"
+                )
+
+
+class Table(Section):
+    """Values at some frequencies. It is linear in log frequency between them, and level beyond."""
+
+    hz: Positives
+    values: Annotated[tuple[Annotated[float, Field(strict=True)], ...], *OneOrMore]
+
+    @model_validator(mode="after")
+    def _rises(self) -> Self:
+        if len(self.hz) != len(self.values) or any(a >= b for a, b in pairwise(self.hz)):
+            raise ValueError("a table needs `hz` in rising order, and as many `values`")
+        return self
+
+
+OverFrequency = float | Table
+
+
+def over_frequency(low: float, high: float) -> WrapValidator:
+    """One number, or a table, whose values all lie in a range."""
+    one: Any = TypeAdapter(Annotated[float, number(low, high)])
+
+    def validate(value: Any, _: Any) -> OverFrequency:
+        if not isinstance(value, dict | Table):
+            return one.validate_python(value)
+        for entry in (table := Table.model_validate(value)).values:
+            one.validate_python(entry)
+        return table
 
     return WrapValidator(validate)
+
+
+def at_each(setting: OverFrequency, frequency_hz: np.ndarray) -> np.ndarray:
+    """A setting's value at each frequency."""
+    if isinstance(setting, Table):
+        return np.interp(np.log(frequency_hz), np.log(setting.hz), setting.values)
+    return np.full(frequency_hz.shape, setting)
+
+
+def explain(error: Mapping[str, Any], tables: Mapping[str, type[Section]]) -> str:
+    """One of pydantic's errors in plain words, given the tables whose keys it may suggest."""
+    names = [part for part in error["loc"] if isinstance(part, str) and part.isidentifier()]
+    key = ".".join(names)
+    if error["type"] == "extra_forbidden":
+        return f"unknown key '{key}'{_nearest_key(names, tables)}"
+    if error["type"] == "missing":
+        return f"{key} is missing"
+    if error["type"] == "literal_error" and isinstance(error["input"], str):
+        valid = re.findall("'(.+?)'", error["ctx"]["expected"])
+        return f"{key} = {error['input']!r} is not a choice{hint(error['input'], valid)}"
+    if error["type"] == "value_error":
+        return f"{key}: {error['ctx']['error']}".removeprefix(": ")
+    rule = error["msg"].removeprefix("Input ").replace(f"1{'0' * 100}", f"{LARGEST:g}")
+    return f"{key} = {error['input']!r}: {rule}"
+
+
+def _nearest_key(names: list[str], sections: Mapping[str, type[Section]]) -> str:
+    """Suggest a key, preferring an exact name in another table to a likeness in this one."""
+    tables = {
+        name: [key for key, field in section.model_fields.items() if not field.exclude]
+        for name, section in sections.items()
+    }
+    for table, keys in tables.items():
+        if names[-1] in keys:
+            return f"; did you mean '{table}.{names[-1]}'?"
+    return hint(names[-1], tables.get(names[0], ["extends", "name", *tables]))

@@ -8,11 +8,11 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from .arrays import Array
-from .ear import periphery
 from .loading import SpecLike, load_spec
-from .response import check_length, label
+from .part import POWER
+from .response import label, window_of
 from .seeds import Seed
-from .spec import POWER, Spec
+from .spec import Spec
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def prepare(sound: ArrayLike, rate_hz: float, spec: Spec, channel: int | None = 
     """Choose a channel, resample it, remove its mean and scale it to the model's level."""
     samples = checked_sound(sound, rate_hz)
     model_hz = spec.sound.sample_rate_hz
-    check_length(len(samples) * model_hz / rate_hz, spec)
+    window_of(spec, len(samples) * model_hz / rate_hz)
     check_finite(samples, rate_hz)
     full_scale = 1.0 if samples.dtype.kind == "f" else 2.0 ** (8 * samples.itemsize - 1)
     mono, peak, notes = _one_channel(samples, channel)
@@ -130,8 +130,5 @@ def hear(
 
 def respond(waveform: Array, spec: Spec, seed: Seed) -> xr.DataArray:
     """The response to a waveform that is already at the model's rate and level."""
-    if spec.ear.kind == "none":
-        return label(waveform, spec)
-    ear = periphery(spec)
-    mean = ear.mean_response(waveform).T
-    return label(np.random.default_rng(seed).normal(mean, ear.noise_sd), spec)
+    nerve = spec.hearing_ear.nerve(spec.sound.sample_rate_hz, spec.sound.gain)
+    return label(nerve.draw(waveform, np.random.default_rng(seed)).T, spec)

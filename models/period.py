@@ -1,105 +1,197 @@
-"""The prior over the period Ω."""
+"""Priors over the period Ω. Only the posterior sees them; the evidence never does."""
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import pairwise
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 import pytensor.tensor as pt
 from numpy.typing import ArrayLike
+from pydantic import Field, model_validator
 
 from .arrays import Array
-from .fields import Piece
-from .pieces import Tensor, evaluate
-from .spec import MAX_PERIOD_SAMPLES, Period, Spec
+from .fields import OneOrMore, Positive, Positives, number
+from .part import Part, Window, check_weights, log_shares, log_total, vector
+from .symbolic.interpreter import Tensor
+from .symbolic.pieces import evaluate
 
 _IMPOSSIBLE = -1e6
-"""Stands for a log density of −inf where the search needs differences."""
+"""Stands for a log density of −inf where peaks are compared by their differences."""
+
+_CELLS = 8192
+"""Of the grid on which a prior is normalised: about one a cent over the default range."""
+
+
+class Period(Part):
+    """The prior over Ω, and the prior probability that there is a period at all."""
+
+    fixed_keys = ("min_hz", "max_hz")
+    piece_names = ("period",)
+    needs: ClassVar[tuple[str, ...]] = ()
+    """The settings that this kind of prior needs."""
+
+    min_hz: Positive = 30.0
+    max_hz: Positive = 5000.0
+    prior: Literal["uniform", "log-uniform", "log-normal", "mixture", "table"] = "uniform"
+    median_hz: Positives | None = None
+    sd_octaves: Annotated[tuple[Annotated[float, number(0.005, 100)], ...], *OneOrMore] | None = (
+        None
+    )
+    weights: Positives | None = None
+    table_hz: Positives | None = None
+    table_density: tuple[Annotated[float, number(0, 1e300)], ...] | None = None
+    p_periodic: Annotated[Positive, Field(le=1)] = 0.5
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.min_hz >= self.max_hz:
+            raise ValueError(f"min_hz ({self.min_hz:g}) must be below max_hz ({self.max_hz:g})")
+        for key in (*LogNormal.needs, *Tabled.needs):
+            if getattr(self, key) is None and key in self.needs and key != "weights":
+                raise ValueError(f"prior = '{self.prior}' needs {key}")
+            if getattr(self, key) is not None and key not in self.needs:
+                raise ValueError(f"{key} has no meaning with prior = '{self.prior}'")
+        return self
+
+    def log_shape(self, period_s: Tensor) -> Tensor:
+        """The log density in seconds, up to a constant. This one is uniform (3.5)."""
+        return 0 * period_s
+
+    def check(self, window: Window) -> None:
+        if (piece := self.piece("period")) is None:
+            return
+        period_s = 1 / np.geomspace(self.min_hz, min(self.max_hz, window.rate_hz / 2), 4096)
+        try:
+            values = evaluate(piece, period_s)
+        except ValueError as error:
+            cause = str(error).splitlines()[0]
+            raise ValueError(f"the period's distribution is impossible: {cause}") from None
+        if not np.trapezoid(np.exp(values), -period_s) > 1e-6:
+            raise ValueError(
+                f"the period's distribution has next to no mass between {period_s[-1]:g} and "
+                f"{period_s[0]:g}, the spec's range: it must be for the period in seconds, not for f0"
+            )
+
+
+class LogUniform(Period):
+    """Every octave is as likely as any other."""
+
+    def log_shape(self, period_s: Tensor) -> Tensor:
+        return -pt.log(period_s)
+
+
+class LogNormal(Period):
+    """A Gaussian in octaves, or a mixture of them."""
+
+    needs = ("median_hz", "sd_octaves", "weights")
+
+    @model_validator(mode="after")
+    def _lists_fit(self) -> Self:
+        check_weights("weights", self.weights, count := len(self.median_hz or ()), "medians")
+        if len(self.sd_octaves or ()) > 1:
+            check_weights("sd_octaves", self.sd_octaves, count, "medians")
+        return self
+
+    def log_shape(self, period_s: Tensor) -> Tensor:
+        sd = vector(self.sd_octaves)
+        distances = pt.log2(period_s[..., None] * vector(self.median_hz)) / sd
+        terms = log_shares(self.weights, len(self.median_hz or ())) - pt.log(sd) - distances**2 / 2
+        return log_total(terms) - pt.log(period_s)
+
+
+class Tabled(Period):
+    """A density per octave that is interpolated in log f0, and is zero beyond its table."""
+
+    needs = ("table_hz", "table_density")
+
+    @model_validator(mode="after")
+    def _rises(self) -> Self:
+        knots = self.table_hz or ()
+        check_weights("table_density", self.table_density, len(knots), "in table_hz")
+        if len(knots) < 2 or any(a >= b for a, b in pairwise(knots)):
+            raise ValueError("table_hz must be two or more frequencies, in rising order")
+        return self
+
+    def log_shape(self, period_s: Tensor) -> Tensor:
+        octaves, knots = -pt.log2(period_s), pt.log2(vector(self.table_hz))
+        heights = vector(self.table_density)
+        ramps = pt.minimum(pt.maximum((octaves[..., None] - knots[:-1]) / pt.diff(knots), 0), 1)
+        height = heights[0] + (ramps * pt.diff(heights)).sum(axis=-1)
+        listed = (octaves >= knots[0] - 1e-12) & (octaves <= knots[-1] + 1e-12) & (height > 0)
+        return pt.switch(listed, pt.log(pt.maximum(height, 1e-300) / period_s), -np.inf)
 
 
 @dataclass(frozen=True, eq=False)
 class PeriodPrior:
     """p(Ω), a density in seconds, cut to a range of f0."""
 
-    section: Period
-    own: Piece | None
+    part: Period
     range_hz: tuple[float, float]
 
-    def _log_shape(self, period_s: Tensor) -> Tensor:
-        """The log density, up to a constant."""
-        if self.own is not None:
-            return self.own(period_s)
-        prior, octaves = self.section, -pt.log2(period_s)
-        if prior.prior == "uniform":
-            return 0 * period_s
-        per_octave = 0 * period_s
-        if prior.median_hz and prior.sd_octaves:
-            distances = (octaves[..., None] - np.log2(prior.median_hz)) / np.array(prior.sd_octaves)
-            terms = np.log(np.divide(prior.weights or 1.0, prior.sd_octaves)) - 0.5 * distances**2
-            top = terms.max(axis=-1)
-            per_octave = top + pt.log(pt.exp(terms - top[..., None]).sum(axis=-1))
-        if prior.table_hz and prior.table_density:
-            knots, heights = np.log2(prior.table_hz), np.array(prior.table_density)
-            ramps = pt.minimum(pt.maximum((octaves[..., None] - knots[:-1]) / np.diff(knots), 0), 1)
-            height = heights[0] + (ramps * np.diff(heights)).sum(axis=-1)
-            listed = (octaves >= knots[0] - 1e-12) & (octaves <= knots[-1] + 1e-12)
-            per_octave = pt.log(pt.maximum(height, 0) * listed)
-        return per_octave - pt.log(period_s)
-
     @cached_property
-    def _table(self) -> tuple[Array, Array, float]:
-        """Periods, the distribution function at them, and the log of `_log_shape`'s integral."""
-        edges = np.geomspace(1 / self.range_hz[1], 1 / self.range_hz[0], 8193)
-        with np.errstate(divide="ignore"):
-            heights = evaluate(self._log_shape, np.sqrt(edges[1:] * edges[:-1]))
-        if not np.isfinite(heights.max()):
-            low, high = self.range_hz
-            raise ValueError(f"the period's prior has no mass between {low:g} and {high:g} Hz")
-        below = np.pad(np.cumsum(np.exp(heights - heights.max()) * np.diff(edges)), (1, 0))
-        return edges, below / below[-1], float(heights.max() + np.log(below[-1]))
+    def _edges(self) -> Array:
+        return np.geomspace(1 / self.range_hz[1], 1 / self.range_hz[0], _CELLS + 1)
 
     def log_density(self, period_s: Tensor) -> Tensor:
         """log p(Ω) within the range, as a PyTensor expression."""
-        return self._log_shape(period_s) - self._table[2]
+        shape, edges = self.part.piece("period") or self.part.log_shape, self._edges
+        middles = pt.as_tensor(np.sqrt(edges[1:] * edges[:-1]))
+        return shape(period_s) - log_total(shape(middles) + np.log(np.diff(edges)))
+
+    def declare(self) -> Tensor:
+        """Ω, as the PyMC variable `period`."""
+        import pymc as pm
+
+        shortest, longest = self._edges[[0, -1]]
+        variables = self.part.numeric.variables
+
+        def log_density(value: Tensor, *given: Tensor) -> Tensor:
+            own = self.part.numeric.symbolic(dict(zip(variables, given, strict=True)))
+            inside = (value >= shortest) & (value <= longest)
+            return pt.switch(inside, PeriodPrior(own, self.range_hz).log_density(value), -np.inf)
+
+        def draw(*given: Any, rng: np.random.Generator, size: Any) -> Array:
+            own = self.part.numeric.with_values(dict(zip(variables, given, strict=True)))
+            return cut_prior(own, self.range_hz).quantile(rng.random(size))
+
+        middle = cut_prior(self.part.numeric, self.range_hz).quantile(0.5)
+        cores = (",".join(f"d{i}x{j}" for j in range(v.ndim)) for i, v in enumerate(variables))
+        return pm.CustomDist(
+            "period",
+            *variables,
+            logp=log_density,
+            random=draw,
+            support_point=lambda rv, *_: pt.zeros_like(rv) + middle,
+            signature=",".join(f"({core})" for core in cores) + "->()",
+            default_transform=pm.distributions.transforms.Interval(shortest, longest),
+        )
+
+    def _within(self, period_s: Array) -> Array:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            values = evaluate(self.log_density, period_s)
+        if np.isnan(values).any():
+            low, high = self.range_hz
+            raise ValueError(f"the period's prior has no mass between {low:g} and {high:g} Hz")
+        return values
+
+    @cached_property
+    def _below(self) -> Array:
+        """The distribution function at `_edges`."""
+        edges = self._edges
+        masses = np.exp(self._within(np.sqrt(edges[1:] * edges[:-1]))) * np.diff(edges)
+        return np.pad(np.cumsum(masses), (1, 0))
 
     def quantile(self, chance: ArrayLike) -> Array:
         """The periods below which these shares of the mass lie."""
-        return np.interp(np.asarray(chance), self._table[1], self._table[0])
+        return np.interp(np.asarray(chance), self._below, self._edges)
 
     def continued(self, f0_hz: Array) -> Array:
         """log p(Ω), and outside the range no less than a log-uniform prior's continuation."""
         low, high = self.range_hz
-        with np.errstate(divide="ignore"):
-            within = evaluate(self.log_density, 1 / np.clip(f0_hz, low, high))
         outside = (f0_hz < low * (1 - 1e-9)) | (f0_hz > high * (1 + 1e-9))
-        return np.maximum(
-            within, np.where(outside, np.log(f0_hz / np.log(high / low)), _IMPOSSIBLE)
-        )
+        beyond = np.where(outside, np.log(f0_hz / np.log(high / low)), _IMPOSSIBLE)
+        return np.maximum(self._within(1 / np.clip(f0_hz, low, high)), beyond)
 
 
-_cached = lru_cache(maxsize=32)(PeriodPrior)
-
-
-def period_prior(spec: Spec) -> PeriodPrior:
-    """A spec's prior over the period."""
-    return _cached(spec.period, spec.piece("period"), spec.range_hz)
-
-
-def with_range(spec: Spec, fmin_hz: float | None, fmax_hz: float | None) -> Spec:
-    """The spec with either end of its range replaced."""
-    ends = {"min_hz": fmin_hz, "max_hz": fmax_hz}
-    return spec.edit(period={key: float(hz) for key, hz in ends.items() if hz is not None})
-
-
-def checked_f0(f0_hz: ArrayLike, spec: Spec) -> Array:
-    """A vector of fundamentals, once each is known to be one that the sample rate can carry."""
-    f0 = np.atleast_1d(np.asarray(f0_hz, dtype=float))
-    rate_hz = spec.sound.sample_rate_hz
-    low, high = rate_hz / MAX_PERIOD_SAMPLES, rate_hz / 2
-    if f0.ndim != 1 or f0.size == 0:
-        raise ValueError("f0_hz must be a number or a list of numbers")
-    if (bad := ~((f0 >= low) & (f0 < high * (1 - 1e-6)))).any():
-        raise ValueError(
-            f"f0 = {f0[bad][0]:g} Hz is impossible at a sample rate of {rate_hz} Hz: "
-            f"it must be at least {low:g} and below {high:g} Hz"
-        )
-    return f0
+cut_prior = lru_cache(maxsize=32)(PeriodPrior)

@@ -8,8 +8,8 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.logprob.utils import ParameterValueError
 
-from .fields import hint
-from .interpreter import compile_graph
+from .messages import hint
+from .symbolic.interpreter import compile_graph
 
 _NOT_DENSITIES = {"Flat", "HalfFlat", "Interpolated"}
 

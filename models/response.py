@@ -7,54 +7,50 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from .arrays import Array
-from .ear import periphery
 from .loading import SpecLike, load_spec
+from .part import Window
+from .sources.impulse_response import MAX_PERIOD_SAMPLES
 from .spec import Spec
 
 MAX_SAMPLES = 32768
 """The longest window, counted at the model's rate: just over a second at 32 kHz."""
 
-MAX_APERIODIC_SAMPLES = 6400
-"""An aperiodic source's matrices are dense, so its windows are shorter."""
-
 MIN_SAMPLES = 4
 
-MAX_DRAWN_VALUES = 2**25
-"""In one call of `simulate`, whose result is held in memory and copied once more to be saved."""
 
-
-def check_length(samples: float, spec: Spec) -> None:
-    """Refuse a window that has too few or too many samples at the model's rate."""
+def window_of(spec: Spec, samples: float) -> Window:
+    """A window, once it is known to have neither too few nor too many samples for the spec's parts."""
     rate_hz = spec.sound.sample_rate_hz
     if not samples >= MIN_SAMPLES:
         raise ValueError(f"the window is too short: {samples:.0f} samples at {rate_hz} Hz")
-    most = MAX_APERIODIC_SAMPLES if spec.aperiodicity else MAX_SAMPLES
-    if samples > most + 0.5:
+    most, role = min((spec.source.max_samples, "source"), (spec.ear.max_samples, "ear"))
+    if samples > min(most, MAX_SAMPLES) + 0.5:
+        whose = f" for this {role}" if most < MAX_SAMPLES else ""
         raise ValueError(
             f"the window of {samples / rate_hz:.4g} s is past the limit of "
-            f"{most / rate_hz:.3f} s ({most} samples at {rate_hz} Hz)"
-            f"{' for an aperiodic source' if spec.aperiodicity else ''}; choose a shorter one"
+            f"{most / rate_hz:.3f} s ({most} samples at {rate_hz} Hz){whose}; choose a shorter one"
         )
+    return Window(round(samples), rate_hz)
 
 
-def check_draws(spec: Spec, duration_s: float, draws: int) -> None:
-    """Refuse a simulation that is too large to hold."""
-    if draws < 1:
-        raise ValueError(f"draws must be at least 1, not {draws}")
-    check_length(samples := duration_s * spec.sound.sample_rate_hz, spec)
-    rows = 3 + (spec.ear.channels if spec.ear.kind != "none" else 0)
-    if draws > (most := max(int(MAX_DRAWN_VALUES / rows / max(samples, 1000)), 1)):
+def checked_f0(f0_hz: ArrayLike, spec: Spec) -> Array:
+    """A vector of fundamentals, once each is known to be one that the sample rate can carry."""
+    f0 = np.atleast_1d(np.asarray(f0_hz, dtype=float))
+    rate_hz = spec.sound.sample_rate_hz
+    low, high = rate_hz / MAX_PERIOD_SAMPLES, rate_hz / 2
+    if f0.ndim != 1 or f0.size == 0:
+        raise ValueError("f0_hz must be a number or a list of numbers")
+    if (bad := ~((f0 >= low) & (f0 < high * (1 - 1e-6)))).any():
         raise ValueError(
-            f"{draws} draws of this size are past the limit of {most}; draw more with another seed"
+            f"f0 = {f0[bad][0]:g} Hz is impossible at a sample rate of {rate_hz} Hz: "
+            f"it must be at least {low:g} and below {high:g} Hz"
         )
+    return f0
 
 
 def coordinates(spec: Spec, samples: int) -> dict[str, Array]:
     """A response's dims, in order, with their labels."""
-    time = {"time": np.arange(samples) / spec.sound.sample_rate_hz}
-    if spec.ear.kind == "none":
-        return time
-    return {"channel": np.array(periphery(spec).gammatone.centre_hz)} | time
+    return spec.ear.coordinates(Window(samples, spec.sound.sample_rate_hz))
 
 
 def label(values: Array, spec: Spec) -> xr.DataArray:
@@ -73,10 +69,10 @@ def checked(response: xr.DataArray, spec: Spec) -> xr.DataArray:
     expected = coordinates(spec, response.sizes.get("time", 0))
     if set(response.dims) != set(expected):
         raise ValueError(
-            f"the response has dims {response.dims}, but ear.kind = '{spec.ear.kind}' "
-            f"in spec '{spec.name}' needs {tuple(expected)}"
+            f"the response has dims {response.dims}, but the ear "
+            f"of spec '{spec.name}' needs {tuple(expected)}"
         )
-    check_length(response.sizes["time"], spec)
+    window_of(spec, response.sizes["time"])
     for dim in expected:
         if dim not in response.coords:
             unit = "times in seconds" if dim == "time" else "centre frequencies in Hz"

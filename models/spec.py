@@ -1,221 +1,66 @@
 """The spec: every assumption of the model, as validated and immutable data.
 
-The defaults are the thesis's coupled model.
+Its tables are the model's parts. The defaults are the thesis's coupled model.
 """
 
 import math
-from itertools import pairwise, product
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 import tomli_w
-from pydantic import Field, InstanceOf, model_validator
+from pydantic import ValidationError, model_serializer, model_validator
 
-from .fields import (
-    Count,
-    Distribution,
-    OneOrMore,
-    Piece,
-    Pieces,
-    Positive,
-    Positives,
-    Section,
-    Whole,
-    number,
-    uncertain,
-    values_of,
-)
+from .backgrounds.background import Background
+from .backgrounds.white import White
+from .catalogue import BUILT_IN, TABLES, chosen, inherited
+from .ears.cochlea import ActualEar
+from .ears.ear import Ear, Nerve
+from .ears.gaussian import GaussianNerve
+from .fields import Section, check_distributions, count_of, explain
+from .part import Part, Window
+from .period import Period, PeriodPrior, cut_prior
+from .settings import Task, Track
+from .sound import Sound
+from .sources.impulse_response import MAX_PERIOD_SAMPLES, TAPER_FROM
+from .sources.source import Source
+from .sources.steady import SteadyTrain
+from .symbolic.interpreter import Tensor
+from .symbolic.pieces import Piece, Traced
 
-POWER = 20.0
-"""Mean square to which a sound is scaled, and which the prior expects."""
-
-TIMBRE_KEYS = ("centroid_scale", "centroid_exponent", "tilt_db_per_octave", "odd_db")
-"""The keys that set the harmonics' expected amplitudes."""
-
-MAX_PERIOD_SAMPLES = 4096
 MAX_COMPONENTS = 20_000
-MIN_NOISE_SD = 1e-4
-"""About 80 dB below the response. Any quieter, and rounding hides the likelihood's slope."""
 
+_PIECES = {
+    "envelope": ("impulse_response", ["time_s", "decay_s"]),
+    "kernel": ("impulse_response", ["frequency_hz", "width_hz"]),
+    "rectifier": ("ear", ["motion"]),
+    "period": ("period", ["period_s"]),
+}
+"""The table that holds each of the user's own formulas, and its arguments."""
 
-def _check_weights(name: str, weights: tuple[float, ...] | None, count: int, of: str) -> None:
-    if weights is not None and len(weights) != count:
-        raise ValueError(f"{name} has {len(weights)} values, but there are {count} {of}")
-
-
-class Sound(Section):
-    """The waveform's rate and level, and how its power is split between source and background."""
-
-    sample_rate_hz: Annotated[int, Field(ge=1000, le=192000)] = 32000
-    snr_db: Annotated[tuple[float, ...] | Distribution, uncertain(-60, 60)] = (0.0,)
-    snr_weights: Positives | None = None
-    full_scale_db_spl: Annotated[float, number(0, 200)] | None = None
-    expected_db_spl: Annotated[float, number(0, 140)] = 70.0
-
-    @model_validator(mode="after")
-    def _weights_fit(self) -> Self:
-        _check_weights("snr_weights", self.snr_weights, len(values_of(self.snr_db)), "SNRs")
-        return self
-
-
-class Period(Section):
-    """The prior over Ω, and the prior probability that there is a period at all."""
-
-    min_hz: Positive = 30.0
-    max_hz: Positive = 5000.0
-    prior: Literal["uniform", "log-uniform", "log-normal", "mixture", "table"] = "uniform"
-    median_hz: Positives | None = None
-    sd_octaves: Annotated[tuple[Annotated[float, number(0.005, 100)], ...], *OneOrMore] | None = (
-        None
-    )
-    weights: Positives | None = None
-    table_hz: Positives | None = None
-    table_density: tuple[Annotated[float, number(0, 1e300)], ...] | None = None
-    p_periodic: Annotated[Positive, Field(le=1)] = 0.5
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if self.min_hz >= self.max_hz:
-            raise ValueError(f"min_hz ({self.min_hz:g}) must be below max_hz ({self.max_hz:g})")
-        is_normal, is_table = self.prior in ("log-normal", "mixture"), self.prior == "table"
-        uses = dict.fromkeys(["median_hz", "sd_octaves", "weights"], is_normal)
-        for key, used in (uses | dict.fromkeys(["table_hz", "table_density"], is_table)).items():
-            if getattr(self, key) is None and used and key != "weights":
-                raise ValueError(f"prior = '{self.prior}' needs {key}")
-            if getattr(self, key) is not None and not used:
-                raise ValueError(f"{key} has no meaning with prior = '{self.prior}'")
-        if self.median_hz and self.sd_octaves:
-            _check_weights("weights", self.weights, len(self.median_hz), "medians")
-            if len(self.sd_octaves) > 1:
-                _check_weights("sd_octaves", self.sd_octaves, len(self.median_hz), "medians")
-        if self.table_hz:
-            _check_weights("table_density", self.table_density, len(self.table_hz), "in table_hz")
-            if len(self.table_hz) < 2 or any(a >= b for a, b in pairwise(self.table_hz)):
-                raise ValueError("table_hz must be two or more frequencies, in rising order")
-        return self
-
-
-class ImpulseResponse(Section):
-    """The mixture over the source's impulse responses (3.4, 3.6), and its coupling to Ω (5.6)."""
-
-    decay_periods: Annotated[tuple[Annotated[float, number(1e-3, 20)], ...], *OneOrMore] = (
-        0.1,
-        0.215,
-        0.464,
-        1.0,
-    )
-    decay_ms: Annotated[tuple[Annotated[float, number(1e-3, 200)], ...], *OneOrMore] | None = None
-    decay_weights: Positives | None = None
-    onsets: Count = 8
-    onset_weights: Positives | None = None
-    train: Literal["steady", "from-zero"] = "steady"
-    centroid_scale: Annotated[tuple[float, ...] | Distribution, uncertain(1e-3, math.inf)] = (56.8,)
-    centroid_weights: Positives | None = None
-    centroid_exponent: Annotated[tuple[float, ...] | Distribution, uncertain(-2, 3)] = (0.5,)
-    tilt_db_per_octave: Annotated[tuple[float, ...] | Distribution, uncertain(-24, 12)] = (0.0,)
-    odd_db: Annotated[tuple[float, ...] | Distribution, uncertain(-40, 40)] = (0.0,)
-    odd_weights: Positives | None = None
-    aperiodicity_percent: Annotated[float, number(0, 20)] = 0.0
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if 0 < self.aperiodicity_percent < 0.25:
-            raise ValueError("aperiodicity_percent must be 0, or from 0.25 to 20")
-        if self.aperiodicity_percent and self.train != "steady":
-            raise ValueError("aperiodicity_percent needs train = 'steady'")
-        _check_weights("decay_weights", self.decay_weights, len(self.decays_s(1.0)), "decay times")
-        _check_weights("onset_weights", self.onset_weights, self.onsets, "onsets")
-        scales = values_of(self.centroid_scale)
-        _check_weights("centroid_weights", self.centroid_weights, len(scales), "scales")
-        _check_weights("odd_weights", self.odd_weights, len(values_of(self.odd_db)), "in odd_db")
-        return self
-
-    def decays_s(self, period_s: Any) -> list[Any]:
-        """The decay times τ at a period, which may be symbolic."""
-        if self.decay_ms is not None:
-            return [ms / 1000 for ms in self.decay_ms]
-        return [c * period_s for c in self.decay_periods]
-
-    @property
-    def timbre_axes(self) -> list[tuple[float, ...]]:
-        """The values of each of `TIMBRE_KEYS`."""
-        return [values_of(getattr(self, key)) for key in TIMBRE_KEYS]
-
-    @property
-    def timbres(self) -> list[tuple[float, ...]]:
-        """Every combination of those values: the mixture's "scale" axis."""
-        return list(product(*self.timbre_axes))
-
-
-class Background(Section):
-    """The aperiodic part of the sound, shared by "pitch" and "no pitch"."""
-
-    kind: Literal["white", "coloured"] = "white"
-    terms: Annotated[Whole, Field(le=64)] = 16
-    colour_sd_db: Annotated[Positive, Field(le=60)] = 20.0
-    level_sd_db: Annotated[float, number(1e-6, 60)] = 5.0
-    floor_db: Annotated[float, number(-60, 0)] = -10.0
-    p_white: Annotated[float, number(0, 1)] = 0.0
-
-
-class Ear(Section):
-    """The path from waveform to nerve response (3.19-3.24)."""
-
-    kind: Literal["gammatone", "none"] = "gammatone"
-    channels: Annotated[Whole, Field(le=1024)] = 80
-    min_hz: Positive = 40.0
-    max_hz: Positive = 16000.0
-    spacing: Literal["erb", "linear"] = "erb"
-    bandwidth_hz: Annotated[float, number(10, 4000)] | None = None
-    bandwidth_factor: Annotated[float, number(0.1, 10)] = 1.0
-    gains: Literal["flat", "threshold"] = "flat"
-    rectifier: Literal["soft", "linear", "compressive"] = "soft"
-    sharpness: Annotated[float, number(0.01, 1000)] = 10.0
-    compression: Annotated[float, number(0.01, 1)] = 0.3
-    phase_locking_hz: Annotated[float, number(50, 1e6)] = 3000.0
-    noise_sd: Annotated[float, number(MIN_NOISE_SD, 1e6)] = 0.25
-
-
-class Track(Section):
-    """How a long sound is cut into frames, and the prior that links them (section 6.2)."""
-
-    hop_ms: Annotated[float, number(1, 1000)] = 10.0
-    frame_ms: Annotated[float, number(5, 1000)] = 48.0
-    cell_cents: Annotated[float, number(1, 50)] = 20.0
-    glide_cents_per_s: Annotated[float, number(1, 1e6)] = 3500.0
-    leaps_per_s: Annotated[float, number(1e-3, 1000)] = 1.0
-    leap_cents: Annotated[float, number(100, 1e6)] = 400.0
-    voiced_s: Annotated[float, number(1e-3, 1000)] = 0.12
-    masking_db: Annotated[float, number(-200, 20)] = -10.0
-    masking_db_per_s: Positive = 5.0
-    quiet_db: Annotated[float, number(-200, 20)] = -25.0
-    hum_db: Annotated[float, number(-200, 0)] = -12.0
-    whitening_db: Annotated[float, number(-40, 200)] = -10.0
-
-
-class Task(Section):
-    """How the listener turns the posterior into an answer, in experiments."""
-
-    read_out: Literal["peak", "draw"] = "peak"
+_TRIAL_SAMPLES = 64
+"""The window on which a user's part is tried out."""
 
 
 class Spec(Section):
-    """A complete model. Make one with `load_spec`, and change it with `edit` and `with_pieces`."""
+    """A complete model. Make one with `load_spec`; change it with `edit`, `with_pieces`, `with_parts`."""
 
     format: Literal[1] = 1
     name: str = "custom"
     python_pieces: tuple[Literal["envelope", "kernel", "rectifier", "period"], ...] = ()
+    python_parts: tuple[str, ...] = ()
     sound: Sound = Sound()
-    period: Period = Period()
-    impulse_response: ImpulseResponse = ImpulseResponse()
-    background: Background = Background()
-    ear: Ear = Ear()
+    period: Annotated[Period, *chosen("period")] = Period()
+    impulse_response: Annotated[Source, *chosen("impulse_response")] = SteadyTrain()
+    background: Annotated[Background, *chosen("background")] = White()
+    ear: Annotated[Ear, *chosen("ear")] = GaussianNerve()
+    actual_ear: ActualEar | None = None
     track: Track = Track()
     task: Task = Task()
-    pieces: Annotated[InstanceOf[Pieces], Field(exclude=True, repr=False)] = Pieces()
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
-        rate, prior = self.sound.sample_rate_hz, self.impulse_response
+        rate = self.sound.sample_rate_hz
         if self.period.min_hz >= self.highest_f0_hz:
             raise ValueError(
                 f"period.min_hz ({self.period.min_hz:g}) must be below {self.highest_f0_hz:g}, "
@@ -226,44 +71,87 @@ class Spec(Section):
                 f"period.min_hz ({self.period.min_hz:g}) must be at least "
                 f"{math.ceil(rate / MAX_PERIOD_SAMPLES)} at sound.sample_rate_hz = {rate}"
             )
-        if self.ear.min_hz >= min(self.ear.max_hz, rate / 2):
-            raise ValueError(
-                f"ear.min_hz ({self.ear.min_hz:g}) must be below ear.max_hz and half the sample rate"
-            )
-        count = len(values_of(self.sound.snr_db)) * math.prod(map(len, prior.timbre_axes))
-        if (count := count * len(prior.decays_s(1.0)) * prior.onsets) > MAX_COMPONENTS:
+        self.ear.check_window(Window(self.ear.max_samples, rate))
+        if (count := count_of(self.sound.snr_db) * math.prod(self.source.counts)) > MAX_COMPONENTS:
             raise ValueError(
                 f"SNRs, timbres, decays and onsets make {count} components, "
                 f"past the limit of {MAX_COMPONENTS}"
             )
+        for name, part in self.parts.items():
+            check_distributions(name, part)
+        for key in self._ear_changes:
+            if not self.ear.uses(key):
+                raise ValueError(f"actual_ear.{key} has no meaning for this ear")
         return self
+
+    @property
+    def parts(self) -> dict[str, Part]:
+        """The model's parts, by the names of their tables."""
+        return {name: value for name, value in self if isinstance(value, Part)}
+
+    @property
+    def source(self) -> Source:
+        """The part whose table is ``[impulse_response]``."""
+        return self.impulse_response
 
     @property
     def highest_f0_hz(self) -> float:
         """Where the taper below the Nyquist frequency begins."""
-        return 0.95 * self.sound.sample_rate_hz / 2
-
-    @property
-    def aperiodicity(self) -> float:
-        """The SD of each partial's band, as a share of its frequency: zero for a periodic source."""
-        return self.impulse_response.aperiodicity_percent / 100
+        return TAPER_FROM * self.sound.sample_rate_hz / 2
 
     @property
     def range_hz(self) -> tuple[float, float]:
         """The support of the prior over f0, cut to what the sample rate can carry."""
         return self.period.min_hz, min(self.period.max_hz, self.highest_f0_hz)
 
+    @property
+    def period_prior(self) -> PeriodPrior:
+        """p(Ω) over that range."""
+        return cut_prior(self.period, self.range_hz)
+
+    @property
+    def nerve(self) -> Nerve:
+        """The ear that inference takes a response to come from, ready to run."""
+        return self.ear.nerve(self.sound.sample_rate_hz, self.sound.gain)
+
+    @property
+    def _ear_changes(self) -> dict[str, Any]:
+        return {key: value for key, value in self.actual_ear or () if value is not None}
+
+    @property
+    def hearing_ear(self) -> Ear:
+        """The ear that sounds are heard with: `ear`, but for what `actual_ear` changes."""
+        return self.ear.model_copy(update=self._ear_changes)
+
     def edit(self, **changes: Any) -> "Spec":
         """Return a validated copy with some keys replaced, nested as in a spec file.
+
+        Any number of the prior may be a PyMC variable, for `LaplaceMarginal` and `build_model`.
 
         Examples
         --------
         >>> Spec().edit(ear={"channels": 30}, sound={"snr_db": [0, 10]}).ear.channels
         30
         """
-        from .loading import overlay
+        return self.overlaid(changes, "spec")
 
-        return overlay(self, changes, origin="spec")
+    def overlaid(self, changes: Mapping[str, Any], origin: str) -> "Spec":
+        """`edit`, with errors that name where the changes came from."""
+        keys: dict[str, Any] = dict(self)
+        for name, change in changes.items():
+            is_table = isinstance(keys.get(name), Section) and isinstance(change, Mapping)
+            keys[name] = inherited(keys[name], change) if is_table else change
+        try:
+            return Spec.model_validate(keys)
+        except ValidationError as error:
+            tables: dict[str, Any] = {
+                "sound": Sound,
+                **TABLES,
+                "actual_ear": ActualEar,
+                "track": Track,
+                "task": Task,
+            }
+            raise ValueError(f"{origin}: {explain(error.errors()[0], tables)}") from None
 
     def with_pieces(
         self,
@@ -275,7 +163,8 @@ class Spec(Section):
     ) -> "Spec":
         """Return a copy with your own formulas, which simulation and every engine then follow.
 
-        Each function is elementwise, in PyTensor, and is traced and checked now.
+        Each function is elementwise, in PyTensor, and is traced and checked now. All but the rectifier
+        may use PyMC variables.
 
         Parameters
         ----------
@@ -288,30 +177,121 @@ class Spec(Section):
         period
             A PyMC distribution, from ``.dist()``, for Ω in seconds. It is cut to the spec's range.
         """
-        from .custom import traced
+        spec, given = self, {"envelope": envelope, "kernel": kernel, "rectifier": rectifier}
+        for name, piece in (given | {"period": period}).items():
+            if piece is not None:
+                table, arguments = _PIECES[name]
+                part = getattr(spec, table)
+                if not part.uses(name):
+                    raise ValueError(f"{type(part).__name__} has no {name} to replace")
+                traced = (
+                    Traced.of(name, piece, arguments) if name in given else Traced.of_density(piece)
+                )
+                names = tuple(dict.fromkeys([*spec.python_pieces, name]))
+                spec = spec._with_checked(table, part.with_piece(name, traced), python_pieces=names)
+        return spec
 
-        given = {"envelope": envelope, "kernel": kernel, "rectifier": rectifier, "period": period}
-        new = {
-            name: traced(name, piece, self) for name, piece in given.items() if piece is not None
-        }
-        names = tuple(dict.fromkeys([*self.python_pieces, *new]))
-        return self.edit(python_pieces=names, pieces=self.pieces._replace(**new))
+    def with_parts(
+        self,
+        *,
+        source: Source | None = None,
+        background: Background | None = None,
+        ear: Ear | None = None,
+        period: Period | None = None,
+    ) -> "Spec":
+        """Return a copy with parts of your own, which are tried out now.
 
-    def piece(self, name: str) -> Piece | None:
+        Each is an instance of your subclass of `Source`, `Background`, `Ear` or `Period`.
+        """
+        spec = self
+        given = {"impulse_response": source, "background": background, "ear": ear, "period": period}
+        for table, part in given.items():
+            if part is not None:
+                kind: Any = Spec.model_fields[table].annotation
+                if not isinstance(part, kind):
+                    raise ValueError(
+                        f"{part!r} is not an instance of a subclass of {kind.__name__}"
+                    )
+                pieces = [n for n in spec.python_pieces if _PIECES[n][0] != table or part.piece(n)]
+                lacking = [entry for entry in spec.python_parts if not entry.startswith(table)]
+                spec = spec._with_checked(table, part, python_pieces=pieces, python_parts=lacking)
+        return spec
+
+    def _with_checked(self, table: str, part: Part, **others: Any) -> "Spec":
+        with np.errstate(all="ignore"):
+            part.check(Window(_TRIAL_SAMPLES, self.sound.sample_rate_hz))
+        return self.edit(**{table: part}, **others)
+
+    def piece(self, name: str) -> Traced | None:
         """The user's own formula, if there is one."""
-        piece = getattr(self.pieces, name)
-        if piece is None and name in self.python_pieces:
+        return getattr(self, _PIECES[name][0]).piece(name)
+
+    def check_complete(self) -> None:
+        """Refuse a spec that was read from a file, and lacks what Python had given it."""
+        lacking = [(name, "with_pieces") for name in self.python_pieces if self.piece(name) is None]
+        for name, method in lacking + [(entry, "with_parts") for entry in self.python_parts]:
             raise ValueError(
                 f"spec '{self.name}' had its {name} from Python, and a file cannot hold code: "
-                "give it again with `with_pieces`"
+                f"give it again with `{method}`"
             )
-        return piece
+
+    @property
+    def variables(self) -> list[Tensor]:
+        """The PyMC variables on which it depends."""
+        return list(dict.fromkeys(v for part in self.parts.values() for v in part.variables))
+
+    def check_numeric(self) -> None:
+        """Refuse a spec that holds PyMC variables, where only numbers will do."""
+        if names := [f"{n}.{key}" for n, part in self.parts.items() for key, _ in part.python.free]:
+            raise ValueError(
+                f"spec '{self.name}' has a PyMC variable in {names[0]}, which only LaplaceMarginal and "
+                "build_model can follow; give it a number with `spec.at`"
+            )
+
+    def at(self, values: Mapping[Any, Any] | None = None) -> "Spec":
+        """Return a copy with numbers in place of its PyMC variables.
+
+        Parameters
+        ----------
+        values
+            By variable or by its name, such as a trace's posterior means. A variable that is left out
+            has the value at which a sampler would start.
+        """
+        given = {} if values is None else values
+        named = {v: given[v.name] for v in self.variables if v.name in given}
+        known = named | {v: value for v, value in given.items() if not isinstance(v, str)}
+        try:
+            return self.edit(**{name: part.with_values(known) for name, part in self.parts.items()})
+        except ValidationError as error:
+            raise ValueError(f"spec: {explain(error.errors()[0], {})}") from None
+
+    def symbolic(self, replacements: Mapping[Tensor, Tensor] | None = None) -> "Spec":
+        """A copy whose parts' settings are their variables, or stand-ins for them."""
+        return self.model_copy(update={n: p.symbolic(replacements) for n, p in self.parts.items()})
+
+    @model_serializer(mode="wrap")
+    def _without_code(self, dump: Any) -> dict[str, Any]:
+        """A part of the user's own is only named."""
+        own = {
+            name: part for name, part in self.parts.items() if type(part) not in (Sound, *BUILT_IN)
+        }
+        keys = {key: value for key, value in dump(self).items() if key not in own}
+        named = [*keys.pop("python_parts", ()), *(f"{name} {part!r}" for name, part in own.items())]
+        return keys | ({"python_parts": named} if named else {})
 
     def to_toml(self) -> str:
         """Every key, resolved, as text that `load_spec` reads back."""
+        self.check_numeric()
         unused = set() if self.python_pieces else {"python_pieces"}
         return tomli_w.dumps(self.model_dump(exclude=unused, exclude_none=True))
 
     def __repr__(self) -> str:
         changed = self.model_dump(exclude_defaults=True, exclude={"name"})
+        changed |= {"variables": self.variables} if self.variables else {}
         return f"Spec({', '.join([repr(self.name), *(f'{k}={v}' for k, v in changed.items())])})"
+
+
+def with_range(spec: Spec, fmin_hz: float | None, fmax_hz: float | None) -> Spec:
+    """The spec with either end of its range replaced."""
+    ends = {"min_hz": fmin_hz, "max_hz": fmax_hz}
+    return spec.edit(period={key: float(hz) for key, hz in ends.items() if hz is not None})

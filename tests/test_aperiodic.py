@@ -17,10 +17,10 @@ from bayespitch.inference import (
     track_pitch,
 )
 from bayespitch.models import build_model, hear, load_spec, simulate
+from bayespitch.models.covariances.noise import Noise
 from bayespitch.models.hearing import prepare
-from bayespitch.models.interpreter import compile_graph
 from bayespitch.models.mixture import Component, Mixture
-from bayespitch.models.noise import Noise
+from bayespitch.models.symbolic.interpreter import compile_graph
 from bayespitch.stimuli import add_masker, harmonic_complex, noise
 
 SOUND = add_masker(harmonic_complex(410, [1, 2, 3], 0.012, 8000), 8000, 6, seed=0)
@@ -56,11 +56,11 @@ def test_laplace_and_the_samplers_agree_with_a_dense_fit(wandering):
 
 def test_the_graph_has_the_same_covariance(wandering):
     model = build_model(wandering, duration_s=0.005)
-    inputs = [model["period"], model["component"]]
+    inputs = [model["period"], model["component"], model["is_periodic"]]
     outputs = [model["periodic"].owner.inputs[-1], model["waveform"].owner.inputs[-1]]
     covariance = compile_graph(inputs, outputs)
     for component, expected in enumerate(dense.covariances(wandering, 40, 410.0)):
-        periodic, noise_sd = covariance(1 / 410.0, component)
+        periodic, noise_sd = covariance(1 / 410.0, component, 1)
         assert_allclose(periodic + noise_sd.item() ** 2 * np.eye(40), expected, atol=1e-5)
 
 

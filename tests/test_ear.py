@@ -8,17 +8,16 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from pytensor.gradient import verify_grad
 
-from bayespitch.inference.curvature import curvature, curvature_spectrum
-from bayespitch.inference.gaussian import Expansion, Marginal
+from bayespitch.inference.laplace.curvature import curvature, curvature_spectrum
+from bayespitch.inference.laplace.gaussian import Expansion
 from bayespitch.models import load_spec
-from bayespitch.models.ear import periphery
-from bayespitch.models.noise import Noise
-from bayespitch.models.ops import Filter, LogDensity
+from bayespitch.models.covariances.noise import Noise
+from bayespitch.models.symbolic.ops import Filter, LogDensity
 
 
 def ears(rate_hz, samples, **ear):
     spec = load_spec("coupled").edit(sound={"sample_rate_hz": rate_hz}, ear={"channels": 9} | ear)
-    return periphery(spec), dense.Ear(spec, samples)
+    return spec.nerve, dense.Ear(spec, samples)
 
 
 @pytest.mark.parametrize("rate_hz", [4000, 8000, 20000, 32000, 44100])
@@ -44,7 +43,7 @@ def test_curvature_matches_the_dense_matrix(samples, rate_hz, exact):
     x, other = 4 * np.random.default_rng(samples).standard_normal((2, samples))
     response = plain.mean(other)
     matrix = np.zeros((samples, samples))
-    curvature(ours, response.T, x, "exact" if exact else "gauss-newton").add_to(matrix, 0, 0)
+    curvature(ours, response.T, x, exact).add_to(matrix, 0, 0)
     expected = np.tril(plain.curvature(x, response, exact))
     assert_allclose(matrix, expected, atol=1e-4 * np.abs(expected).max())
 
@@ -54,12 +53,12 @@ def test_the_factored_band_and_tail_match_the_dense_matrix(locking_hz):
     ours, plain = ears(8000, 900, phase_locking_hz=locking_hz)
     x = 4 * np.random.default_rng(0).standard_normal(900)
     response = plain.mean(x)
-    expansion = Expansion(x, 0.0, 0 * x, curvature(ours, response.T, x, "gauss-newton"))
-    factor = Marginal(expansion, Noise.white(10.0, 900)).factor
+    expansion = Expansion(x, 0.0, 0 * x, curvature(ours, response.T, x, False))
+    factor = expansion.against(Noise.white(10.0, 900)).factor
     matrix = plain.curvature(x, response) + np.eye(900) / 10
     assert len(factor.decay) > 0
     assert factor.log_det == pytest.approx(np.linalg.slogdet(matrix)[1], abs=0.01)
-    assert_allclose(factor.solve(matrix @ x), x, atol=0.01)
+    assert_allclose(factor.colour(factor.whiten(matrix @ x)), x, atol=0.01)
 
 
 def test_the_yardsticks_own_derivatives_match_finite_differences():

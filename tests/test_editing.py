@@ -11,11 +11,11 @@ from numpy.testing import assert_allclose
 from scipy import integrate, stats
 
 from bayespitch.inference import Laplace, estimate_pitch, load_result, log_evidence
-from bayespitch.inference.laplace import ResidualWarning
+from bayespitch.inference.solver import ResidualWarning
 from bayespitch.models import as_response, build_model, hear, load_spec, simulate
 from bayespitch.models.fields import values_of
 from bayespitch.models.hearing import prepare
-from bayespitch.models.interpreter import compile_graph
+from bayespitch.models.symbolic.interpreter import compile_graph
 from bayespitch.stimuli import harmonic_complex, noise
 
 SOUND = harmonic_complex(410, [1, 2, 3], 0.008, 8000) + 0.5 * noise(0.008, 8000)
@@ -51,11 +51,11 @@ def test_an_edit_to_the_prior(small, name):
 
     # The periodic part is linear in the innovations, so the draws' covariance can be had exactly.
     model = build_model(spec.edit(period={"min_hz": 400.0}), duration_s=0.003)
-    inputs = [model[name] for name in ("period", "component", "innovation")]
+    inputs = [model[name] for name in ("period", "component", "innovation", "is_periodic")]
     outputs = [model["periodic"], model["response"].owner.inputs[-1]]
     periodic, taps = compile_graph(inputs, outputs), np.eye(len(model.coords["tap"]))
     component, expected = list(enumerate(dense.covariances(spec, 24, 410.0, **pieces)))[-2]
-    draws = [periodic(1 / 410.0, component, tap) for tap in taps]
+    draws = [periodic(1 / 410.0, component, tap, 1) for tap in taps]
     factor, noise_sd = np.array([draw[0] for draw in draws]).T, draws[0][1].item()
     assert_allclose(factor @ factor.T + noise_sd**2 * np.eye(24), expected, atol=1e-3)
     assert_allclose(

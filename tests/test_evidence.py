@@ -15,7 +15,7 @@ from bayespitch.inference import (
     estimate_pitch,
     log_evidence,
 )
-from bayespitch.inference.banded import PANEL, Cholesky, Tail, panel_bounds
+from bayespitch.inference.laplace.banded import PANEL, Cholesky, Tail, panel_bounds
 from bayespitch.models import hear, load_spec
 from bayespitch.models.hearing import prepare
 from bayespitch.models.mixture import Component
@@ -45,7 +45,7 @@ def test_banded_cholesky_equals_the_dense_one(size, band, rank):
     panels = [np.tril(matrix)[top:end, left:end] for left, top, end in bounds]
     factor = Cholesky.of(bounds, panels, tail)
     assert factor.log_det == pytest.approx(np.linalg.slogdet(matrix)[1])
-    assert_allclose(factor.solve(x), np.linalg.solve(matrix, x), atol=1e-9)
+    assert_allclose(factor.colour(factor.whiten(x.copy())), np.linalg.solve(matrix, x), atol=1e-9)
 
 
 @pytest.mark.parametrize("ear", EXACT_EARS, ids=str)
@@ -86,8 +86,8 @@ def test_a_fitted_colour_gives_the_closed_form_for_that_colour(earless):
     )
     response = hear(tone(), 8000, spec)
     laplace = Laplace(response, spec)
-    anchor, family = laplace.anchors[0], laplace.mixture.colours
-    background = linalg.toeplitz(fft.irfft(family.compiled_spectrum(anchor.colour.values))[:160])
+    anchor = laplace.anchors[0]
+    background = linalg.toeplitz(fft.irfft(anchor.fit.spectrum)[:160])
     (periodic,) = dense.periodic_covariances(spec, 160, 310.0)
     both, alone = (
         dense.log_normal(response.values, background + power * periodic)
@@ -103,7 +103,7 @@ def test_a_background_that_must_be_white_has_the_integral_over_its_level(earless
     spec = earless.edit(background={"p_white": 1.0, "floor_db": -20.0})
     response = hear(noise(seed=seed), 32000, spec)
     laplace = Laplace(response, spec)
-    family, levels = laplace.mixture.colours, np.log(dense.P) + np.linspace(-0.3, 0.3, 601)
+    family, levels = spec.background, np.log(dense.P) + np.linspace(-0.3, 0.3, 601)
     sds = np.sqrt(np.exp(levels) + family.floor)[:, None]
     joint = stats.norm.logpdf(response.values, 0, sds).sum(axis=1)
     joint += stats.norm.logpdf(levels, np.log(dense.P), family.level_sd)
@@ -239,7 +239,7 @@ def test_high_harmonics_in_noise_keep_most_of_the_lead_that_the_true_waveform_gi
         laplace = Laplace(hear(sound, 32000, spec), spec)
         found, truth = np.diff(laplace.log_evidence(f0_hz)), prepare(sound, 32000, spec).waveform
         laplace.anchors = [
-            laplace.search.settle(Component(250, 0, 0, laplace.mixture.broadest), truth)
+            laplace.search.settle(Component(250, 0, 0, laplace.mixture.source.broadest), truth)
         ]
         shares.append(found / np.diff(laplace.log_evidence(f0_hz)))
     assert np.mean(shares) > 0.5

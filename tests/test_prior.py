@@ -1,6 +1,7 @@
 import dense
 import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -8,12 +9,13 @@ from numpy.testing import assert_allclose
 from scipy import fft, linalg, stats
 
 from bayespitch.models import build_model, hear, load_spec, simulate
-from bayespitch.models.background import colours
-from bayespitch.models.harmonics import Harmonics
-from bayespitch.models.source import Source
+from bayespitch.models.backgrounds.whittle import log_slopes
+from bayespitch.models.covariances.partials import Harmonics
+from bayespitch.models.part import Window
+from bayespitch.models.symbolic.interpreter import compile_graph
 from bayespitch.stimuli import harmonic_complex
 
-FAMILY = colours(load_spec("natural").background, 8000)
+COLOURED = load_spec("natural").background
 
 
 def columns(basis):
@@ -28,35 +30,39 @@ def columns(basis):
 )
 def test_low_rank_covariances_equal_the_sum_over_taps(small, f0_hz, scale, decays, samples):
     spec = small.edit(impulse_response={"centroid_scale": scale, "onsets": 3} | decays)
-    source = Source(spec, samples, f0_hz)
+    source = spec.source.at(Window(samples, 8000), f0_hz)
     basis = columns(next(source.blocks(np.ones((1, 6), bool))).basis)
     ours = basis @ source.covariances(0, np.arange(6)) @ basis.T
     assert_allclose(ours, list(dense.periodic_covariances(spec, samples, f0_hz)), atol=2e-6)
 
 
-@given(st.integers(0, 1000), st.integers(8, FAMILY.lags), st.floats(0.02, 0.25))
+@given(st.integers(0, 1000), st.integers(8, 192), st.floats(0.02, 0.25))
 def test_coloured_noise_and_its_products_equal_the_toeplitz_matrixs(seed, samples, step):
     rng = np.random.default_rng(seed)
-    values, x = rng.standard_normal(1 + FAMILY.size), rng.standard_normal(samples)
-    covariance = linalg.toeplitz(fft.irfft(FAMILY.compiled_spectrum(values))[:samples])
-    noise, precision = FAMILY.noise(values, samples), np.linalg.inv(covariance)
+    values, x = rng.standard_normal(13), rng.standard_normal(samples)
+    colour = COLOURED.given(Window(samples, 8000), values)
+    covariance = linalg.toeplitz(fft.irfft(colour.spectrum)[:samples])
+    noise, precision = colour.noise(1.0), np.linalg.inv(covariance)
     assert noise.log_det == pytest.approx(np.linalg.slogdet(covariance)[1], abs=1e-6)
     assert_allclose(noise.solve(x), precision @ x, atol=1e-7)
     lower = np.zeros((samples, samples))
     noise.add_precision(lower, 0, 0)
     assert_allclose(lower, np.tril(precision), atol=1e-7)
-    basis = Harmonics(samples, step, 12)
+    basis = Harmonics.of(samples, step, 12)
     assert_allclose(basis.weighted(noise), precision @ columns(basis), atol=1e-6)
     assert_allclose(basis.gram(noise), columns(basis).T @ precision @ columns(basis), atol=1e-5)
 
 
 def test_background_slopes_match_finite_differences():
-    values = np.random.default_rng(0).standard_normal(1 + FAMILY.size)
-    values[1:3] = FAMILY.edges_at(np.array([300.0, 3000.0]))
-    spectrum = FAMILY.compiled_spectrum
+    values, point = np.random.default_rng(0).standard_normal(13), pt.dvector()
+    values[1:3] = 0.95, -0.45  # edges near 300 and 3000 Hz
+    spectrum = compile_graph([point], COLOURED.coloured_spectrum(8000, point[0], point[1:]))
+    slopes, varying = np.empty((13, 501)), np.empty(501)
+    log_slopes(COLOURED.unfitted(Window(80, 8000), 1.0).shapes, values, slopes, varying)
+    assert_allclose(varying + COLOURED.floor, spectrum(values))
     steps = 1e-7 * np.eye(values.size)
     numerical = [(spectrum(values + step) - spectrum(values - step)) / 2e-7 for step in steps]
-    assert_allclose(FAMILY.slopes(values, spectrum(values)), numerical, rtol=1e-4, atol=1e-4)
+    assert_allclose(slopes * varying, numerical, rtol=1e-4, atol=1e-4)
 
 
 @pytest.mark.parametrize("preset", ["coupled", "uncoupled", "natural"])

@@ -27,8 +27,7 @@ from bayespitch.analysis.rivals.rival import RATE_HZ
 from bayespitch.analysis.rivals.terhardt import spectral_weights, virtual_pitches
 from bayespitch.analysis.rivals.tonal import Partials, bark, excess_db
 from bayespitch.models import load_spec
-from bayespitch.models.ear import periphery
-from bayespitch.models.filters import threshold_db
+from bayespitch.models.ears.filters import threshold_db
 from bayespitch.stimuli import (
     REGIONS_HZ,
     add_masker,
@@ -108,7 +107,7 @@ def test_the_rivals_do_not_import_pytensor():
 def test_the_nerve_is_the_bayesian_models_with_a_sharp_rectifier():
     spec = load_spec("coupled").edit(sound={"sample_rate_hz": RATE_HZ}, ear={"sharpness": 1000.0})
     sound = 10 * noise(0.03, RATE_HZ)
-    expected = periphery(spec).mean_response(sound)[::2]
+    expected = spec.nerve.mean_response(sound)[::2]
     np.testing.assert_allclose(Nerve().respond(sound), expected, atol=1e-3)
 
 

@@ -21,11 +21,11 @@ from bayespitch.analysis import plot_reliability
 from bayespitch.cli.main import app
 from bayespitch.inference import track_pitch
 from bayespitch.inference.tracking import track as tracker
+from bayespitch.inference.tracking.frames import Frames, effective_samples
 from bayespitch.inference.tracking.smoothing import smooth, summarise
 from bayespitch.inference.tracking.spectral import SpectralEvidence
 from bayespitch.models import load_spec
 from bayespitch.models.chain import Chain
-from bayespitch.models.frames import Frames, effective_samples
 from bayespitch.stimuli import harmonic_complex, noise, pure_tone, speech_contour, voice
 
 TRACKS = Path(__file__).resolve().parents[2] / "shared" / "data" / "tracks"

@@ -9,9 +9,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from .design import Experiment, Trial
+from .design import Experiment
 from .journal import Basis, as_json
 from .observers import Observer
+from .trial import Trial
 
 _SHORT = 50
 """Values of fewer characters than this together are quoted in a message."""

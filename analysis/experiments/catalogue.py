@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ...models.fields import hint
+from ...models.messages import hint
 from . import thesis
 from .design import Experiment
 from .five.experiment import five

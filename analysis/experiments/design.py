@@ -5,14 +5,12 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-import numpy as np
 import pandas as pd
 
-from ...models.arrays import Array
-from .observers import Edits, Observer
-from .tasks import Task
+from .observers import Observer
+from .trial import Trial
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -23,42 +21,6 @@ MAX_TRIALS = 100_000
 A run holds all its answers, about 4 kB each, to write its tables, so one at the limit takes
 under 1 GB. The thesis has 12,000.
 """
-
-
-@dataclass(frozen=True, eq=False)
-class Trial:
-    """One sound and one question.
-
-    Parameters
-    ----------
-    condition
-        Labels, which become columns of the results. With `repeat` they tell trials apart.
-    sound
-        Makes the sound, at `rate_hz`, from the trial's own random numbers.
-    edits
-        What the experiment sets in a Bayesian listener's spec.
-    full_scale_db_spl
-        The level of a sine of amplitude one, for specs that calibrate levels. By default their own.
-    fixed_sound
-        Whether every repeat is the same sound, so that only a noisy observer need hear it again.
-    details
-        More columns for the results, such as the window of a file. They do not tell trials apart.
-    """
-
-    condition: dict[str, Any]
-    repeat: int
-    sound: Callable[[np.random.Generator], Array]
-    rate_hz: float
-    task: Task
-    edits: Edits = field(default_factory=dict)
-    full_scale_db_spl: float | None = None
-    fixed_sound: bool = False
-    details: dict[str, Any] = field(default_factory=dict)
-
-    @property
-    def label(self) -> str:
-        """Its name within the experiment."""
-        return json.dumps([self.condition, self.repeat], sort_keys=True)
 
 
 @dataclass(frozen=True)

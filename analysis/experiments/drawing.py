@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ..plots import as_text
+from ...inference.plots.axes import as_text
 from .summaries import Estimate
 
 

@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from .basis import checksums, files_read, named_files, trial_text
-from .design import Experiment, Trial
+from .design import Experiment
 from .folder import digest
 from .journal import Basis, Journal, Key, Record, as_json
 from .tasks import Answer
+from .trial import Trial
 
 _TABLE = "the table"
 _OUTPUTS = ("trials", "findings", "predictions", "likelihoods", "psychometric", "scores", "limens")

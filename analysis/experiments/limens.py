@@ -13,16 +13,17 @@ from matplotlib.figure import Figure
 from scipy import special
 
 from ... import stimuli
+from ...inference.plots.axes import hertz_axis
 from ...models.arrays import Array
-from ..plots import hertz_axis
 from . import drawing
-from .design import Experiment, Finding, Trial
+from .design import Experiment, Finding
 from .discrimination import CRITERION, Pairs, resampling
 from .five.listeners import read_listeners
 from .observers import ObserverLike
 from .runner import run_experiment
 from .summaries import RESAMPLES, Estimate, with_interval
 from .tasks import Match
+from .trial import Trial
 
 Family = Callable[[float, np.random.Generator], Array]
 """Makes a sound from its frequency and some random numbers."""

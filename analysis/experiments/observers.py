@@ -2,25 +2,22 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel
 
-from ...inference.laplace import Laplace
+from ...inference.solver import Laplace
 from ...models.arrays import Array
-from ...models.fields import hint
+from ...models.ears.rectifier import compile_rectifier
+from ...models.fields import values_of
 from ...models.hearing import hear
 from ...models.loading import PRESETS, load_spec, spec_from_toml
-from ...models.period import period_prior, with_range
-from ...models.spec import Spec
+from ...models.messages import hint
+from ...models.mixture import Component, Mixture
+from ...models.spec import Spec, with_range
 from .percepts import Draws, Inference, Percept, Scores
-
-if TYPE_CHECKING:
-    from .design import Trial
-
-Edits = dict[str, dict[str, Any]]
-"""Changes to a spec, nested as in a spec file."""
+from .trial import Trial
 
 
 @dataclass(frozen=True)
@@ -33,13 +30,13 @@ class Listener:
     @property
     def family(self) -> str:
         """Which of the thesis's models it is a form of."""
-        scales = [scale for scale, *_ in self.spec.impulse_response.timbres]
+        scales = values_of(getattr(self.spec.source, "centroid_scale", (np.inf,)))
         return "uncoupled" if np.isinf(scales).all() else "coupled"
 
     @property
     def is_noisy(self) -> bool:
         """Whether it can answer differently to the same sound."""
-        return self.spec.ear.kind != "none" or self.spec.task.read_out == "draw"
+        return self.spec.ear.is_noisy or self.spec.task.read_out == "draw"
 
     def settings(self) -> dict[str, Any]:
         """Everything that decides its answers."""
@@ -51,7 +48,7 @@ class Listener:
             raise ValueError("a rival's settings")
         return spec_from_toml(settings["spec"]).model_dump() | {"pieces": settings["pieces"]}
 
-    def spec_for(self, trial: "Trial") -> Spec:
+    def spec_for(self, trial: Trial) -> Spec:
         """The spec with what the trial sets, and with a range that holds the task's candidates."""
         spec = self.spec.edit(**trial.edits)
         if spec.sound.full_scale_db_spl is not None and trial.full_scale_db_spl is not None:
@@ -59,7 +56,7 @@ class Listener:
         low_hz, high_hz = trial.task.range_hz
         return with_range(spec, min(low_hz, spec.period.min_hz), max(high_hz, spec.period.max_hz))
 
-    def listen(self, sound: Array, rate_hz: float, trial: "Trial", seed: int) -> Percept:
+    def listen(self, sound: Array, rate_hz: float, trial: Trial, seed: int) -> Percept:
         """Hear a sound, with the nerve noise of this seed."""
         spec = self.spec_for(trial)
         laplace = Laplace(hear(sound, rate_hz, spec, seed), spec)
@@ -69,16 +66,20 @@ class Listener:
 
 
 def _fingerprints(spec: Spec) -> list[str]:
-    """A spec's Python pieces, by what they give, since a file cannot hold them."""
-    if not spec.python_pieces:
-        return []
-    from ...models.ear import periphery
-    from ...models.source import harmonic_gains, tap_variances
-
-    f0_hz = np.geomspace(*spec.range_hz, 7)
-    values = [harmonic_gains(spec, f0_hz[3]), tap_variances(spec, 1e-3)]
-    values += [period_prior(spec).continued(f0_hz)]
-    values += [periphery(spec).rectifier(np.linspace(-4, 4, 12).reshape(-1, 1))[0]]
+    """A spec's Python pieces and parts, by what they give, since a file cannot hold them."""
+    f0_hz, values = np.geomspace(*spec.range_hz, 7), []
+    source: Any = spec.source
+    if "python_parts" in spec.model_dump():
+        mixture, waveform = Mixture(spec, 64), 4 * np.cos(np.arange(64) ** 2)
+        heights = mixture.gaussian(Component(f0_hz[3], 0, 0, 0)).log_density(waveform)[1]
+        values = [heights, spec.period_prior.continued(f0_hz), spec.nerve.mean_response(waveform)]
+    elif spec.python_pieces:
+        rate_hz, motion = spec.sound.sample_rate_hz, np.linspace(-4, 4, 12)
+        envelope = (
+            source.tap_variances(rate_hz, 1e-3) if hasattr(source, "tap_variances") else f0_hz
+        )
+        values = [source.gains(rate_hz, f0_hz[3])[1], envelope, spec.period_prior.continued(f0_hz)]
+        values += [compile_rectifier(getattr(spec.ear, "rectify"))(motion)[0]]  # noqa: B009
     return [f"{np.sum(v.ravel() * np.cos(np.arange(v.size))):.9g}" for v in values]
 
 
@@ -105,7 +106,7 @@ class Competitor:
         keys = dict(settings)
         return {"rival": keys.pop("rival", None)} | self.rival.model_validate(keys).model_dump()
 
-    def listen(self, sound: Array, rate_hz: float, trial: "Trial", seed: int) -> Percept:
+    def listen(self, sound: Array, rate_hz: float, trial: Trial, seed: int) -> Percept:
         """Analyse a sound."""
         if "ear" in trial.edits:
             raise ValueError("this experiment changes a spec's ear, and a rival has no spec")

@@ -5,12 +5,12 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ...inference.landscape import Landscape
-from ...inference.laplace import Laplace
 from ...inference.posterior import Cells, integrate
-from ...inference.screen import Grid, local_maxima, parabola
+from ...inference.search.landscape import Landscape
+from ...inference.search.peaks import find_peaks
+from ...inference.search.screen import Grid, local_maxima, parabola
+from ...inference.solver import Laplace
 from ...models.arrays import Array
-from ...models.period import period_prior
 
 _RIVAL_STEPS_PER_OCTAVE = 384
 QUANTILE_SHARES = (np.arange(32) + 0.5) / 32
@@ -55,17 +55,17 @@ class Inference(Percept):
     laplace: Laplace
 
     def strength(self, f0_hz: Array) -> Array:
-        prior = period_prior(self.laplace.spec)
+        prior = self.laplace.spec.period_prior
         return self.laplace.log_evidence(f0_hz) + prior.continued(f0_hz)
 
     def landscape(self, low_hz: float, high_hz: float) -> Landscape:
-        spec, samples = self.laplace.spec, self.laplace.mixture.samples
-        grid = Grid(spec, samples, low_hz, _below(spec.highest_f0_hz, low_hz, high_hz))
+        spec = self.laplace.spec
+        grid = Grid(self.laplace.mixture, low_hz, _below(spec.highest_f0_hz, low_hz, high_hz))
         return self.laplace.landscape(grid)
 
     def peaks(self, low_hz: float, high_hz: float, count: int) -> list[tuple[float, float]]:
         landscape = self.landscape(low_hz, high_hz)
-        found = landscape.peaks(least=count + 1, most=count + 7)[:count]
+        found = find_peaks(landscape, least=count + 1, most=count + 7, rivals=count - 1)[:count]
         found = [peak if peak.climbed else landscape.climb(peak) for peak in found]
         tops = [(float(np.exp(peak.log_f0)), peak.height + peak.log_f0) for peak in found]
         return sorted(tops, key=lambda top: -top[1])

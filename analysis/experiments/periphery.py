@@ -3,20 +3,22 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ...models.filters import LowPass
+from ...inference.plots.axes import as_text
+from ...models.ears.filters import LowPass
 from ...models.loading import load_spec
-from ..plots import as_text
 from . import drawing
-from .design import Experiment, Finding, Trial
+from .design import Experiment, Finding
 from .five import sounds
 from .limens import draw_limens, limen_findings, limen_table, limen_trials
-from .observers import Edits, Observer
+from .observers import Observer
+from .trial import Edits, Trial
 
 CHANGES = {
     "phase locking": [f"phase-locking-{hz}" for hz in (50, 320, 1000, 6000)],
@@ -32,7 +34,7 @@ _KEYS = ["model", "change", "rank"]
 
 def _trials(quick: bool) -> Iterator[Trial]:
     for change in [_UNCHANGED, *(name for names in CHANGES.values() for name in names)]:
-        ear = load_spec("coupled" if change == _UNCHANGED else change).ear
+        ear: Any = load_spec("coupled" if change == _UNCHANGED else change).ear
         edits: Edits = {
             "sound": {"sample_rate_hz": _MODEL_RATE_HZ},
             "ear": ear.model_dump(exclude_defaults=True) | {"kind": "gammatone"},

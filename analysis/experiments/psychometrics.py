@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy import optimize
 
+from ...inference.plots.axes import as_text
 from ...models.arrays import Array
-from ...models.fields import hint
-from ..plots import as_text
+from ...models.messages import hint
 from . import drawing
 from .design import Finding
 from .observers import Observer

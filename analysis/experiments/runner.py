@@ -15,10 +15,11 @@ from ...inference.threads import Progress, cores, quietly
 from ...models.seeds import Seed, seed_number
 from . import outputs, resuming
 from .basis import identity
-from .design import MAX_TRIALS, Experiment, Finding, Trial, trial_seed
+from .design import MAX_TRIALS, Experiment, Finding, trial_seed
 from .folder import Folder, Stage
 from .journal import FILE, Basis, Journal, Key, Record, open_journal
 from .observers import Listener, Observer, ObserverLike, load_observers
+from .trial import Trial
 from .workers import Job, on_cluster, on_this_machine
 
 

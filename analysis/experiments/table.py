@@ -13,14 +13,15 @@ import numpy as np
 import pandas as pd
 
 from ...models.arrays import Array
-from ...models.fields import hint
+from ...models.messages import hint
 from ...models.response import MAX_SAMPLES
 from ...stimuli.window import read_window
-from .design import MAX_TRIALS, Experiment, Trial
+from .design import MAX_TRIALS, Experiment
 from .headings import Columns, unit_of
 from .psychometrics import WINDOW_COLUMNS, Responses
 from .spreadsheet import UNITS, Sheet, key_of, read_sheet, split_unit
 from .tasks import Choice, HigherOrLower, Match, Task
+from .trial import Trial
 from .workbook import cell_text
 
 _TASKS = {"choice": "choice", "match": "match", "higher_lower": "higher-lower"}

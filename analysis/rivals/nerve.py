@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 import numpy as np
 
 from ...models.arrays import Array, kernel
+from ...models.ears.filters import Gammatone, LowPass, erb_hz, erb_spaced_hz
 from ...models.fields import Count, Section, number
-from ...models.filters import Gammatone, LowPass, erb_hz, erb_spaced_hz
 from .rival import RATE_HZ
 
 NERVE_RATE_HZ = RATE_HZ // 2

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ...models.arrays import Array
+from ...models.ears.filters import threshold_db
 from ...models.fields import Section, number
-from ...models.filters import threshold_db
 from .nerve import Level
 from .rival import RATE_HZ
 

@@ -10,12 +10,12 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from ...models.loading import SpecLike, load_spec
-from ...models.period import checked_f0
+from ...models.response import checked_f0
 from ...models.seeds import Seed
 from ...models.spec import Spec
-from ..laplace import Laplace
 from ..limits import check_budget
 from ..saving import file_attributes, write_netcdf
+from ..solver import Laplace
 from ..threads import Progress, quietly
 from .problem import Problem, check_samplable
 from .run import Run
@@ -148,7 +148,7 @@ class EvidenceCheck:
 
     def plot(self, axes: "list[Axes] | None" = None) -> "list[Axes]":
         """Draw the estimates against effort, the profiles, and acceptance along the schedule."""
-        from ...analysis.sampler_plots import plot_check
+        from ..plots.samplers import plot_check
 
         return plot_check(self, axes)
 

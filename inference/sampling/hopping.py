@@ -10,8 +10,8 @@ import numpy as np
 from scipy import fft
 
 from ...models.arrays import Array
-from ...models.gaussians import GaussianMixture
-from ..likelihood import Likelihood, Mode
+from ...models.covariances.gaussians import GaussianMixture
+from ..laplace.likelihood import Likelihood, Mode
 
 _KEPT_WITHIN = 6.0
 
@@ -32,12 +32,11 @@ def hop(
     rng: np.random.Generator,
 ) -> Modes:
     """Search from `start` until about this many gradients are spent."""
-    assert likelihood.ear is not None
-    found = [likelihood.climb(prior, start)]
-    spent, samples, low_pass = found[0].gradients, start.size, likelihood.ear.low_pass
-    frequency_hz = fft.rfftfreq(2 * samples, 1 / low_pass.rate_hz)
-    cutoff_hz, time_s = low_pass.cutoff_hz, np.arange(samples) / low_pass.rate_hz
-    while spent < gradients and cutoff_hz < frequency_hz[-1] and not likelihood.is_gaussian:
+    found, unlocked = [likelihood.climb(prior, start)], likelihood.unlocked
+    spent, samples = found[0].gradients, start.size
+    while unlocked and spent < gradients:
+        cutoff_hz, time_s = unlocked.cutoff_hz, np.arange(samples) / unlocked.rate_hz
+        frequency_hz = fft.rfftfreq(2 * samples, 1 / unlocked.rate_hz)
         best = max(found, key=lambda mode: mode.height)
         low_hz = rng.uniform(cutoff_hz, cutoff_hz + 0.85 * (frequency_hz[-1] - cutoff_hz))
         band = (frequency_hz > low_hz) & (frequency_hz < low_hz + rng.uniform(0.5, 4) * cutoff_hz)

@@ -8,8 +8,8 @@ import pytensor
 from pytensor.graph.rewriting.utils import rewrite_graph
 
 from ...models.arrays import Array
-from ...models.gaussians import GaussianMixture
-from ...models.interpreter import compile_graph
+from ...models.covariances.gaussians import GaussianMixture
+from ...models.symbolic.interpreter import compile_graph
 
 if TYPE_CHECKING:  # worker processes need not wait for PyMC
     import pymc as pm
@@ -39,7 +39,7 @@ class Frame:
 
     Attributes
     ----------
-    stiffness
+    curvature
         The posterior's expected curvature along each axis; in between, the mass is interpolated.
     log_constant
         Of that Gaussian's weighted density in x.
@@ -48,7 +48,7 @@ class Frame:
     mean: Array
     axes: Array
     inverse: Array
-    stiffness: Array
+    curvature: Array
     log_constant: float
 
     def to_waveform(self, position: Array) -> Array:
@@ -162,7 +162,7 @@ class Path:
         self, state: State, beta: float, step_size: float, leaps: int, rng: np.random.Generator
     ) -> tuple[State, Move]:
         """One Hamiltonian move that leaves πᵦ as it is (3.47-3.50). It takes `leaps` gradients."""
-        mass = 1 + beta * (self.start.frames[state.frame].stiffness - 1)
+        mass = 1 + beta * (self.start.frames[state.frame].curvature - 1)
         momentum = np.sqrt(mass) * rng.standard_normal(mass.size)
         step = step_size * rng.uniform(0.8, 1.2)  # lest a trajectory keep coming full circle
 

@@ -1,6 +1,5 @@
 """One integral over the waveform, and the starts from which it can be annealed."""
 
-from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -12,27 +11,21 @@ from ...models.graph import build_model
 from ...models.mixture import Component
 from ...models.response import checked, label
 from ...models.spec import Spec
-from ..anchor import Anchor
-from ..curvature import curvature
-from ..landscape import best_total
-from ..laplace import Laplace
+from ..laplace.anchor import Anchor
+from ..limits import check_sampled
+from ..search.landscape import best_total, leader
+from ..solver import Laplace
 from .hopping import Modes, hop
 from .path import Frame, Start, Target
-
-MAX_SAMPLES = 6400
-"""The longest window for the samplers, whose metric is a dense matrix."""
 
 _MIXTURE_BYTES = 8e6
 
 
 def check_samplable(response: xr.DataArray, spec: Spec) -> None:
     """Refuse, before any long work, what the samplers cannot take."""
-    if spec.ear.kind == "none":
+    if not spec.ear.is_noisy:
         raise ValueError("with no ear the evidence has a closed form: there is nothing to sample")
-    if (samples := checked(response, spec).sizes["time"]) > MAX_SAMPLES:
-        raise ValueError(
-            f"a window of {samples} samples is past the samplers' limit of {MAX_SAMPLES}"
-        )
+    check_sampled(checked(response, spec).sizes["time"])
 
 
 class Problem:
@@ -44,17 +37,12 @@ class Problem:
 
     def __init__(self, laplace: Laplace, f0_hz: float) -> None:
         self.f0_hz, self.likelihood, self.mixture = f0_hz, laplace.likelihood, laplace.mixture
-        assert self.likelihood.ear is not None
-        self.ear = self.likelihood.ear
         scores = laplace.components(f0_hz)
-        self.laplace = best_total(scores)
-        index, *place = np.unravel_index(scores.argmax(), scores.shape)
-        self.anchor, self.component = laplace.anchors[index], Component(f0_hz, *map(int, place))
-        self.colour, self.offset = None, 0.0
-        if self.anchor.colour and self.mixture.colours:
-            self.colour, centres = self.anchor.colour.values, np.log(self.mixture.noise_powers)
-            weights = self.anchor.colour.log_weights(self.mixture.colours, centres)
-            self.offset = float(log_sum_exp(self.mixture.log_weights + weights[:, None, None]))
+        index, self.component = leader(scores, f0_hz)
+        self.laplace, self.anchor = best_total(scores), laplace.anchors[index]
+        self.colour = self.anchor.fit
+        weights = self.colour.log_weights(self.mixture.noise_powers)[:, None, None]
+        self.offset = float(log_sum_exp(self.mixture.log_weights + weights))
         response = label(self.likelihood.response.T, laplace.spec)
         self.build = partial(build_model, laplace.spec, response, f0_hz=f0_hz, colour=self.colour)
         self.model = self.build()
@@ -74,13 +62,8 @@ class Problem:
     def _prior_precision(self) -> Array:
         return self._leading.families[0].precision(0)
 
-    def _curvature(self, waveform: Array, channels: slice = slice(None)) -> Array:
-        ear = replace(self.ear, gammatone=self.ear.gammatone.part(channels))
-        lower = np.zeros((waveform.size, waveform.size))
-        curvature(ear, self.likelihood.response[:, channels], waveform, "gauss-newton").add_to(
-            lower, 0, 0
-        )
-        return lower + np.tril(lower, -1).T
+    def _curvature(self, waveform: Array) -> Array:
+        return self.likelihood.curvature(waveform).dense()
 
     def frame(self, mean: Array, precision: Array, around: Array, log_weight: float = 0.0) -> Frame:
         """The frame of N(`mean`, `precision`⁻¹), with the posterior's curvature near `around`."""
@@ -89,13 +72,13 @@ class Problem:
         shakes = np.random.default_rng(0).standard_normal((mean.size, 3))
         nearby = around + 0.7 * linalg.solve_triangular(root.T, shakes).T
         typical = self._prior_precision + sum(map(self._curvature, nearby)) / len(nearby)
-        stiffness, axes = linalg.eigh(typical, precision)
+        curvature, axes = linalg.eigh(typical, precision)
         constant = 0.5 * (np.linalg.slogdet(precision)[1] - mean.size * np.log(2 * np.pi))
         # Large frames are memory-bound, and rounding them changes no density by 1e-3.
         dtype = np.float32 if mean.size > 1000 else np.float64
         inverse = (axes.T @ precision).astype(dtype)
         return Frame(
-            mean, np.ascontiguousarray(axes, dtype), inverse, stiffness, constant + log_weight
+            mean, np.ascontiguousarray(axes, dtype), inverse, curvature, constant + log_weight
         )
 
     def gaussian_start(self, mean: Array, precision: Array, name: str = "given") -> Start:
@@ -109,9 +92,7 @@ class Problem:
             return self._components_start(modes[0], 2 * most)
         masses = np.array(
             [
-                Anchor(self.mixture, self.likelihood, mode, self.anchor.colour).score_one(
-                    self.component
-                )
+                Anchor(self.mixture, self.likelihood, mode, self.colour).score_one(self.component)
                 for mode in modes
             ]
         )
@@ -127,17 +108,17 @@ class Problem:
 
     def _components_start(self, mode: Array, most: int) -> Start:
         """One mode's Gaussian under each leading component. One alone leaves the others in its tails."""
-        anchor = Anchor(self.mixture, self.likelihood, mode, self.anchor.colour)
+        anchor = Anchor(self.mixture, self.likelihood, mode, self.colour)
         (masses,) = anchor.score(
-            [self.mixture.source(self.f0_hz)], np.ones(self.mixture.shape, bool)
+            [self.mixture.covariances(self.f0_hz)], np.ones(self.mixture.shape, bool)
         )
         kept = [i for i in np.argsort(-masses.ravel())[:most] if masses.flat[i] > masses.max() - 5]
         log_weights, frames = masses.flat[kept] - log_sum_exp(masses.flat[kept]), []
-        stiffness = self._curvature(mode)
+        curvature = self._curvature(mode)
         for i, weight in zip(kept, log_weights, strict=True):
             component = Component(self.f0_hz, *map(int, np.unravel_index(i, masses.shape)))
             prior = self.mixture.gaussian(component, self.colour).families[0].precision(0)
-            frames.append(self.frame(anchor.split(component)[0], prior + stiffness, mode, weight))
+            frames.append(self.frame(anchor.split(component)[0], prior + curvature, mode, weight))
         return Start("laplace", frames, np.exp(log_weights))
 
     def broad_start(self) -> Start:
@@ -145,14 +126,12 @@ class Problem:
 
         It is the prior at higher frequencies, so annealing can find any of the modes there.
         """
-        locked = int(np.searchsorted(self.ear.gammatone.centre_hz, self.ear.low_pass.cutoff_hz))
-        part = slice(0, max(locked, 1))
-        ear = replace(self.ear, gammatone=self.ear.gammatone.part(part))
-        precision = self._prior_precision + self._curvature(self.mode, part)
-        pull = ear.log_likelihood(
-            self.mode, np.ascontiguousarray(self.likelihood.response[:, part])
-        )[1]
-        step = linalg.solve(precision, pull - self._prior_precision @ self.mode, assume_a="pos")
+        locked = self.likelihood.with_one_mode()
+        precision, gradient = (
+            self._prior_precision + locked.curvature(self.mode).dense(),
+            locked(self.mode)[1],
+        )
+        step = linalg.solve(precision, gradient - self._prior_precision @ self.mode, assume_a="pos")
         return self.gaussian_start(self.mode + step, precision, "broad")
 
     def prior_start(self, whitened: bool = True) -> Start:

@@ -8,10 +8,10 @@ import xarray as xr
 
 from ...models.arrays import Array
 from ...models.loading import SpecLike, load_spec
-from ...models.period import checked_f0
+from ...models.response import checked_f0
 from ...models.seeds import Seed, seed_number
-from ..laplace import Laplace
 from ..limits import check_budget
+from ..solver import Laplace
 from ..threads import Progress, own_threads, quietly
 from .annealing import SETTLING_MOVES, Pilot, Plan, run_chains, run_pilot
 from .path import Path, Start
@@ -246,8 +246,10 @@ def bracket_evidence(
         raise ValueError(
             f"the waveform has shape {origin.shape}, and the response {response.shape}"
         )
-    if spec.background.kind != "white":
-        raise ValueError("a bracket needs a white background: a colour is fitted, not sampled")
+    if spec.background.is_fitted:
+        raise ValueError(
+            "a bracket needs a white or a known background: a colour is fitted, not sampled"
+        )
     problem = Problem(Laplace(response, spec, progress), checked_f0(f0_hz, spec).item())
     sampler = Sampler(problem, min(gradients, 4 * GRADIENTS), "broad", seed, progress)
     plan = sampler.pilot.plan(max(int(gradients / (2 * chains * sampler.pilot.leaps)), 1))

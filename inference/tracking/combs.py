@@ -1,6 +1,6 @@
 """The inner loops of the spectral evidence. Each runs along frames, the last axis of its arrays.
 
-Frequencies are in bins. *Surprise* is the periodogram over the background's spectrum.
+Frequencies are in bins. *Whitened* is the periodogram over the background's spectrum.
 """
 
 import numpy as np
@@ -23,28 +23,28 @@ _COST_OF_A_PEAK = 0.7
 
 
 @kernel
-def _find_peaks(surprise: Array) -> tuple[Array, Array]:
+def _find_peaks(whitened: Array) -> tuple[Array, Array]:
     """The place and height of a parabola's top at every bin that is a maximum, and else height 0."""
-    places, heights = np.zeros_like(surprise), np.zeros_like(surprise)
+    places, heights = np.zeros_like(whitened), np.zeros_like(whitened)
     half, nothing = np.float32(0.5), np.float32(0)
-    for i in range(1, len(surprise) - 1):
-        for t in range(surprise.shape[1]):
-            left, right = surprise[i, t] - surprise[i - 1, t], surprise[i, t] - surprise[i + 1, t]
+    for i in range(1, len(whitened) - 1):
+        for t in range(whitened.shape[1]):
+            left, right = whitened[i, t] - whitened[i - 1, t], whitened[i, t] - whitened[i + 1, t]
             shift = half * (left - right) / (abs(left) + abs(right) + np.float32(1e-20))
-            top = surprise[i, t] + half * half * (left - right) * shift
+            top = whitened[i, t] + half * half * (left - right) * shift
             places[i, t] = np.float32(i) + shift
             heights[i, t] = top if min(left, right) >= nothing else nothing
     return places, heights
 
 
 @kernel
-def teeth(surprise: Array, ends: Array) -> Array:
-    """The surprise for a harmonic that lies between each of `ends` and the `OFFSETS`th after it.
+def teeth(whitened: Array, ends: Array) -> Array:
+    """The whitened power for a harmonic that lies between each of `ends` and the `OFFSETS`th after it.
 
     A high harmonic sweeps more than a peak's width within one cell. So it takes the log of the mean
-    of exp(surprise), roughly: the greater of the mean, and the maximum less a cost.
+    of exp(whitened), roughly: the greater of the mean, and the maximum less a cost.
     """
-    (bins, frames), (places, heights) = surprise.shape, _find_peaks(surprise)
+    (bins, frames), (places, heights) = whitened.shape, _find_peaks(whitened)
     out = np.empty((ends.size, frames), np.float32)
     half, cost = np.float32(0.5), np.float32(_COST_OF_A_PEAK)
     for j in range(ends.size):
@@ -53,8 +53,8 @@ def teeth(surprise: Array, ends: Array) -> Array:
         a, b = np.float32(-u * (u - 1) * (u - 2) / 6), np.float32((u * u - 1) * (u - 2) / 2)
         c, d = np.float32(-u * (u + 1) * (u - 2) / 2), np.float32(u * (u * u - 1) / 6)
         for t in range(frames):
-            near = a * surprise[i - 1, t] + b * surprise[i, t]
-            out[j, t] = near + c * surprise[i + 1, t] + d * surprise[i + 2, t]
+            near = a * whitened[i - 1, t] + b * whitened[i, t]
+            out[j, t] = near + c * whitened[i + 1, t] + d * whitened[i + 2, t]
     for j in range(ends.size - OFFSETS):
         tooth, above = out[j], out[j + OFFSETS]
         for t in range(frames):
@@ -93,9 +93,9 @@ def leverage(
 def comb(
     seen: Array, rows: Array, shrinkage: Array, groups: Array, starts: Array
 ) -> tuple[Array, Array]:
-    """Σ exp(`starts` + the shrunk surprise) over components, as its greatest exponent and a factor.
+    """Σ exp(`starts` + the shrunk whitened power) over components, as its greatest exponent and a factor.
 
-    `rows` is (cell, harmonic), and says where in `seen` each harmonic's surprise is.
+    `rows` is (cell, harmonic), and says where in `seen` each harmonic's whitened power is.
     """
     cells, frames = len(rows), seen.shape[1]
     tops = np.full((cells, frames), -3e38, np.float32)

@@ -6,9 +6,9 @@ import numpy as np
 
 from ...models.arrays import Array
 from ...models.chain import Chain
-from ...models.frames import Frames
 from ...models.hearing import respond
-from ..laplace import Laplace
+from ..solver import Laplace
+from .frames import Frames
 
 _PLAIN_FLOPS = 1e9
 

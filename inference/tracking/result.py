@@ -111,6 +111,6 @@ class PitchTrack:
 
     def plot(self, axes: "list[Axes] | None" = None) -> "list[Axes]":
         """Draw the posterior over time with the best path, and the probability of voicing."""
-        from ...analysis.track_plots import plot_track
+        from ..plots.tracks import plot_track
 
         return plot_track(self, axes)

@@ -5,19 +5,17 @@ full solver, a coloured background is fitted with no pitch, and again under the 
 period is scored against the second. The priors are all the spec's own.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import fft
 
 from ...models.arrays import Array, log_sum_exp
 from ...models.chain import CENT, Chain
-from ...models.frames import Frames, effective_samples, frame_taper
 from ...models.mixture import Mixture
-from ...models.source import harmonic_gains
-from ...models.spec import POWER
-from .backgrounds import Backgrounds
+from ...models.part import POWER
 from .combs import BINS_PER_LOBE, GROUP, OFFSETS, between_harmonics, comb, leverage, teeth
+from .frames import Frames, effective_samples, frame_taper
 
 BATCH = 128
 """Frames scored together: the inner loops run along them."""
@@ -47,14 +45,16 @@ class SpectralEvidence:
         frequency_hz = fft.rfftfreq(self._size, 1 / rate_hz)
         weights = np.pad(np.ones(frequency_hz.size - 2), 1, constant_values=0.5)
         self._weights = (weights * effective / self._size).astype(np.float32)
-        family = mixture.colours
-        self._backgrounds = Backgrounds(family, frequency_hz, self._weights) if family else None
+        self._backgrounds = spec.background.for_frames(mixture.window, frequency_hz, self._weights)
+        self._known = (
+            mixture.unfitted().noise(1.0).spectrum(frequency_hz / rate_hz).astype(np.float32)
+        )
         self._lobe = np.abs(fft.rfft(taper, 32 * self._size)) ** 2 / np.float32(effective)
         self._spacings = np.exp(chain.nodes) / frequency_hz[1]
         self._log_weights = log_sum_exp(mixture.log_weights, axis=2).astype(np.float32)
         # Finding the leading period takes only the likelier timbres, at the highest SNR.
-        by_scale, loudest = self._log_weights[0], mixture.powers == mixture.powers.max()
-        self._likelier = np.outer(loudest, by_scale > by_scale.max() - 1)
+        by_timbre, loudest = self._log_weights[0], mixture.powers == mixture.powers.max()
+        self._likelier = np.outer(loudest, by_timbre > by_timbre.max() - 1)
         places = np.arange(chain.edges[0], np.log(rate_hz / 2) + chain.step, chain.step / OFFSETS)
         self._ends = np.exp(places) / frequency_hz[1]
         cells = np.arange(chain.nodes.size)
@@ -63,13 +63,12 @@ class SpectralEvidence:
 
     def _block(self, chain: Chain, cells: Array) -> _Block:
         mixture, middle = self._mixture, cells[cells.size // 2]
-        squares = harmonic_gains(chain.spec, np.exp(chain.nodes[middle])) ** 2
-        squares = np.pad(squares, ((0, 0), (0, -squares.shape[1] % GROUP)))
-        shares, ranks = squares / squares.sum(axis=1, keepdims=True), 1 + np.arange(len(squares.T))
+        lines: Any = mixture.spectrum(np.exp(chain.nodes[middle]))
+        shares = np.pad(lines.shares, ((0, 0), (0, -lines.shares.shape[1] % GROUP)))
+        ranks = 1 + np.arange(shares.shape[1])
         heights = mixture.samples / 2 * np.multiply.outer(mixture.powers, shares)
         heights = heights.astype(np.float32)
-        faintest = mixture.colours.floor if mixture.colours else mixture.noise_powers.min()
-        counts = np.max((heights > _FAINT * faintest) * ranks, axis=-1)
+        counts = np.max((heights > _FAINT * mixture.faintest) * ranks, axis=-1)
         rows = np.rint(OFFSETS * (cells[:, None] + np.log(ranks) / chain.step)).astype(int)
         rows = np.minimum(rows, self._ends.size - 1)
         return _Block(self._spacings[middle], rows, heights, -(-counts // GROUP))
@@ -80,7 +79,7 @@ class SpectralEvidence:
         spectra = np.abs(fft.rfft(tapered, self._size)) ** 2
         spectra = np.ascontiguousarray(spectra.T) + frames.maskers.astype(np.float32)
         if self._backgrounds is None:
-            return self._against_white(spectra).T
+            return self._against_known(spectra).T
         # A colour fitted with no pitch would hide a low period's harmonics, so look against white.
         # Its level is that between the peaks, from the geometric mean, and never very faint.
         white = (
@@ -98,31 +97,29 @@ class SpectralEvidence:
     def _whittle(self, spectra: Array, noise: Array) -> Array:
         return -self._weights @ (np.log(noise) + spectra / noise)
 
-    def _against_white(self, spectra: Array) -> Array:
-        parts = []
+    def _against_known(self, spectra: Array) -> Array:
+        parts, unit = [], np.zeros_like(spectra) + self._known[:, None]
         for snr, power in enumerate(self._mixture.noise_powers):
-            noise, wanted = np.full_like(spectra, power), np.zeros_like(self._likelier)
+            noise, wanted = np.float32(power) * unit, np.zeros_like(self._likelier)
             wanted[snr] = True
             parts.append(
                 self._periodic(spectra, wanted, noise, self._whittle(spectra, noise)[None])
             )
-        nothing = self._whittle(spectra, np.full_like(spectra, POWER))
+        nothing = self._whittle(spectra, POWER * unit)
         return np.logaddexp.reduce(parts) - nothing
 
     def _fitted(
         self, spectra: Array, rest: Array, free: Array | None = None
     ) -> tuple[Array, Array]:
         """The background that fits `rest`, and its evidence alone: by SNR, and last with no pitch."""
-        assert self._backgrounds is not None
-        noise, log_power, log_prior = self._backgrounds.fit(rest, free)
-        centres = np.log([*self._mixture.noise_powers, POWER]).astype(np.float32)[:, None]
-        # A background that the floor hides has whatever power the prior prefers.
-        offsets = np.maximum(log_power, centres.min()) - centres
-        log_prior = log_prior - 0.5 * (offsets / float(self._backgrounds.family.level_sd)) ** 2
-        return noise, self._whittle(spectra, noise) + log_prior
+        powers = np.append(self._mixture.noise_powers, POWER)
+        noise, fits = self._backgrounds.fit(rest, free, POWER if free is None else powers.min())
+        return noise, self._whittle(spectra, noise) + fits.log_weights(powers[:, None]).astype(
+            np.float32
+        )
 
     def _periodic(self, spectra: Array, wanted: Array, noise: Array, alone: Array) -> Array:
-        """(cell, frame): the evidence of the `wanted` (snr, scale), given the background's by SNR."""
+        """(cell, frame): the evidence of the `wanted` (snr, timbre), given the background's by SNR."""
         bases, precision = (alone[:, None] + self._log_weights[..., None])[wanted], 1 / noise
         seen, blocks = teeth(spectra * precision, self._ends), []
         for block in self._blocks:

@@ -10,16 +10,15 @@ from numpy.typing import ArrayLike
 
 from ...models.arrays import Array
 from ...models.chain import Chain
-from ...models.frames import Frames, frame_taper, independent_hop
 from ...models.loading import TRACKING_PRESET, SpecLike, load_spec
-from ...models.period import with_range
 from ...models.seeds import Seed, seed_number
-from ...models.spec import Spec
-from ...models.steady import without_steady_background
+from ...models.spec import Spec, with_range
 from ..threads import Progress, own_threads, quietly, spread
+from .frames import Frames, frame_taper, independent_hop
 from .result import PitchTrack
 from .smoothing import smooth, summarise
 from .spectral import BATCH, SpectralEvidence
+from .steady import without_steady_background
 from .stream import Blocks, Stream, in_blocks
 
 Evidence = Literal["spectral", "full"]
@@ -70,11 +69,15 @@ def track_pitch(
     fmin_hz, fmax_hz
         Replace the spec's range.
     evidence
-        ``"spectral"`` is a fast approximation, and the default for a periodic source and no ear.
+        ``"spectral"`` is a fast approximation, and the default where it honours the spec.
         ``"full"`` runs the solver of `estimate_pitch` on every frame: thousands of times slower.
     """
     spec, seed = tracking_spec(spec, fmin_hz, fmax_hz), seed_number(seed)
-    extra = "an ear" if spec.ear.kind != "none" else "aperiodicity" if spec.aperiodicity else None
+    if spec.sound.full_scale_db_spl is not None:
+        raise ValueError(
+            "a track sets each frame's level itself, so it cannot have full_scale_db_spl"
+        )
+    extra = "an ear" if spec.ear.is_noisy else spec.source.unlike_a_comb
     evidence = evidence or ("full" if extra else "spectral")
     if evidence not in get_args(Evidence):
         raise ValueError(f"evidence must be one of {get_args(Evidence)}, not {evidence!r}")

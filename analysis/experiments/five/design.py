@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ....models.arrays import Array
-from ..design import Trial
 from ..tasks import Match
+from ..trial import Trial
 from . import listeners, sounds
 
 _CLASSES_HZ = (80.0, 1000.0)

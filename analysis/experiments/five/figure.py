@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from ....inference.plots.axes import as_text
 from ....models.arrays import Array
-from ...plots import as_text
 from .. import drawing
 from . import listeners as points
 

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from ....inference.plots.axes import as_text
 from ....models.arrays import Array
 from ....stimuli import TABLE_5_1, Condition
-from ...plots import as_text
 from ...rivals import RIVALS
 from .. import drawing
 from ..design import Experiment, Finding

@@ -8,12 +8,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
+from ....inference.plots.axes import hertz_axis
 from ....models.arrays import Array
 from ....stimuli import add_masker
-from ...plots import hertz_axis
-from ..design import Finding, Trial
+from ..design import Finding
 from ..summaries import cents, share
 from ..tasks import Choice, Task
+from ..trial import Trial
 
 STEP_CENTS = 25.0
 """The thesis's finest grid has 48 candidates an octave."""

@@ -9,10 +9,11 @@ from matplotlib.axes import Axes
 from .... import stimuli
 from ....models.arrays import Array
 from .. import drawing
-from ..design import Experiment, Finding, Trial
+from ..design import Experiment, Finding
 from ..observers import Observer
 from ..summaries import bootstrap, cents, mean
 from ..tasks import Match
+from ..trial import Trial
 from .common import always, mostly, near, trials
 
 _SAMPLE_CENTS = float(cents(221, 220))

@@ -12,10 +12,11 @@ from matplotlib.figure import Figure
 from .... import stimuli
 from ....models.arrays import Array
 from .. import drawing
-from ..design import Experiment, Finding, Trial
+from ..design import Experiment, Finding
 from ..observers import Observer
 from ..summaries import Estimate, bootstrap, mean, strengths
 from ..tasks import Choice
+from ..trial import Trial
 from .common import masked, trials
 
 _REGIONS_HZ = stimuli.REGIONS_HZ | {"MID": (1375 / 0.88, 1875 / 0.88)}

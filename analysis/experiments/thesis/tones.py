@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from .... import stimuli
-from ...plots import hertz_axis
+from ....inference.plots.axes import hertz_axis
 from .. import drawing
 from ..design import Experiment, Finding
 from ..observers import Observer

@@ -1,0 +1,1 @@
+"""The collapsed model: the evidence as a PyTensor Op, with gradients in the prior's numbers."""

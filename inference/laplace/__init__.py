@@ -1,0 +1,1 @@
+"""Laplace's method: the likelihood expanded at a mode, and the Gaussian integrals that remain."""

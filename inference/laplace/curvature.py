@@ -1,0 +1,301 @@
+"""Λ, the curvature of −log P(A|x): Σᵢ BᵢᵀWᵢBᵢ/σᵢ², with Wᵢ = diag(r′)·LᵀL·diag(r′).
+
+W is only as wide as the low-pass filter. Further from the diagonal, each row of Λ is the gammatone
+cascades ringing on from some state, so Λ comes from one sweep for the states and a matrix product.
+Far from it, neighbouring channels ring so much alike that a hundred or two functions span them all.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from scipy.linalg import hankel, lapack
+
+from ...models.arrays import Array, kernel
+from ...models.covariances.noise import Noise
+from ...models.ears.filters import advance
+from ...models.ears.periphery import Periphery
+from ..threads import cores, spread
+from .banded import PANEL, Cholesky, Tail, invert_lower, panel_bounds, whole_panels
+
+_RING = 26.0
+"""Time constants after which a filter's ringing is negligible."""
+
+_TOLERANCE = 1e-4
+"""What a basis may leave out of any one of the functions that it spans, as a share of its norm."""
+
+_TOLERANCE_IF_EXACT = 3e-7
+"""The same with a linear rectifier, where there is no larger error to hide behind."""
+
+
+@dataclass(frozen=True, eq=False)
+class Bands:
+    """Λ[n, n − d]: `near[n, d]` for small d, and `states[n] @ _ringing(ear)[:, d]` beyond."""
+
+    near: Array
+    states: Array
+    ear: Periphery
+
+    @property
+    def width(self) -> int:
+        """The number of diagonals below the main one that are not mere ringing."""
+        return self.near.shape[1] - 1
+
+    def add_to(self, block: Array, top: int, left: int) -> None:
+        """Add Λ's lower triangle to a block of a larger matrix."""
+        end, ringing = top + len(block), _ringing(self.ear)
+        rows, first = np.zeros((len(block), end - left)), self.width + 1
+        while first < min(end - left, ringing.shape[1]):
+            lags = slice(first, min(2 * first + 128, end - left, ringing.shape[1]))
+            live = _live(self.ear, first)
+            rows[:, lags] = self.states[top:end, : 8 * live] @ ringing[: 8 * live, lags]
+            first = lags.stop
+        _add_diagonals(block, top - left, self.near[top:end], rows)
+
+    def dense(self) -> Array:
+        """Λ as a plain matrix."""
+        lower = np.zeros((len(self.near),) * 2)
+        self.add_to(lower, 0, 0)
+        return lower + np.tril(lower, -1).T
+
+    def factor(self, noise: Noise) -> Cholesky:
+        """Of Λ + N⁻¹."""
+        band = max(self.width, noise.order)
+        bounds = panel_bounds(noise.samples, band)
+        panels = [np.zeros((end - top, end - left)) for left, top, end in bounds]
+        for (left, top, _), panel in zip(bounds, panels, strict=True):
+            self.add_to(panel, top, left)
+            noise.add_precision(panel, top, left)
+        return Cholesky.of(bounds, panels, self.tail(whole_panels(band)))
+
+    def tail(self, reach: int) -> Tail:
+        """The part of Λ that lies over `reach` columns before the first row of each panel."""
+        samples, live = len(self.states), _live(self.ear, reach)
+        if not live or samples <= reach + PANEL:
+            return Tail(np.zeros((samples, 0)), np.zeros((0, 0)), np.zeros((0, PANEL)))
+        coordinates, decay, entry = _shared_ringing(self.ear, reach)
+        rows = np.zeros((samples, len(decay)))
+        # Row i of a panel has rung for i more samples. A step sums the stages, and turns them by p.
+        sums = np.array([np.linalg.matrix_power(np.tri(4), i).T for i in range(PANEL)], complex)
+        turns = self.ear.gammatone.poles[:live, None] ** np.arange(PANEL)[:, None, None]
+        for top in range(reach + PANEL, samples, PANEL):
+            states = (
+                self.states[top : top + PANEL]
+                .view(complex)
+                .reshape(-1, len(self.ear.gammatone.poles), 4)
+            )
+            rung = states[:, :live] @ sums[: len(states)] * turns[: len(states)]
+            rows[top : top + PANEL] = rung.view(float).reshape(len(states), -1) @ coordinates
+        return Tail(rows, decay, entry)
+
+
+def curvature(ear: Periphery, response: Array, waveform: Array, exact: bool) -> Bands:
+    """Λ at a waveform. The exact Hessian adds the residuals' product with r″."""
+    motion = ear.gammatone.forward(waveform)
+    rate, slope = ear.rectifier(motion)
+    extra = np.zeros_like(slope)
+    if exact:
+        residual = response - ear.low_pass.forward(rate)
+        extra = -ear.rectifier.bend(motion) * ear.low_pass.adjoint(residual) / ear.noise_sd**2
+    slope = slope / ear.noise_sd
+    samples, channels = slope.shape
+    reach = ear.low_pass.taps.size - 1
+    tables = _overlaps(ear), ear.low_pass.taps, *_shared_smoothing(ear)
+    coefficients = ear.gammatone.coefficients
+    impulse = ear.gammatone.forward(np.eye(1, reach + 1)[0])
+    states = np.empty((samples, channels, 8))
+
+    def sweep(part: slice) -> Array:
+        arrays = [np.ascontiguousarray(a[:, part]) for a in (slope, extra, coefficients, impulse)]
+        return _sweep(*arrays, *tables, states, part.start)
+
+    share = 8 * -(-channels // (8 * cores()))
+    near = sum(spread(sweep, [slice(c, c + share) for c in range(0, channels, share)]))
+    return Bands(np.asarray(near), states.reshape(samples, -1), ear)
+
+
+@lru_cache(maxsize=8)
+def _overlaps(ear: Periphery) -> Array:
+    """[u, e] = (LᵀL)[t − e, t] for a sample t that has u later ones in the window."""
+    taps = ear.low_pass.taps
+    shifted = np.lib.stride_tricks.sliding_window_view(np.pad(taps, (0, taps.size - 1)), taps.size)
+    return np.cumsum(taps[:, None] * shifted, axis=0)
+
+
+def _reaches(ear: Periphery) -> Array:
+    """The lag at which each channel has rung out."""
+    return ear.low_pass.taps.size - _RING / np.log(np.abs(ear.gammatone.poles))
+
+
+def _live(ear: Periphery, lag: int) -> int:
+    """How many channels come before all the rest have rung out at a lag, as high ones soon do."""
+    return int(np.flatnonzero(_reaches(ear) > lag).max(initial=-1)) + 1
+
+
+@lru_cache(maxsize=4)
+def _ringing(ear: Periphery) -> Array:
+    """(channel × 8, lag): the output from each unit state that is set at the last near lag."""
+    reach = ear.low_pass.taps.size - 1
+    lags = int(_reaches(ear).max()) - reach
+    ringing = _ring(ear.gammatone.coefficients, reach + 1, lags)
+    return np.where(np.abs(ringing) < 1e-30, 0, ringing).reshape(-1, reach + 1 + lags)
+
+
+def _basis(ear: Periphery, rows: Array) -> Array:
+    """Orthonormal rows that span these, whose norms are at most one, by a pivoted Cholesky factor."""
+    tolerance = _TOLERANCE_IF_EXACT if ear.rectifier.is_linear else _TOLERANCE
+    root, order, rank, _ = lapack.dpstrf(rows @ rows.T, tol=tolerance**2, lower=True)
+    if not rank:
+        return rows[:0]
+    basis = invert_lower(np.tril(root[:rank, :rank])) @ rows[order[:rank] - 1]
+    return invert_lower(np.linalg.cholesky(basis @ basis.T)) @ basis  # what rounding left
+
+
+@lru_cache(maxsize=4)
+def _shared_smoothing(ear: Periphery) -> tuple[Array, Array]:
+    """Factors of l[d + t]. However long the low-pass filter is, a dozen or two columns span it."""
+    later = hankel(ear.low_pass.taps)
+    basis = _basis(ear, later / np.linalg.norm(later[0]))
+    return basis.T.copy(), basis @ later
+
+
+@lru_cache(maxsize=4)
+def _shared_ringing(ear: Periphery, reach: int) -> tuple[Array, Array, Array]:
+    """The ringing beyond a lag, in an orthonormal basis.
+
+    Returns each unit state's coordinates, how a panel's delay turns them, and the basis over the
+    panel that is nearest.
+    """
+    ringing = _ringing(ear)[: 8 * _live(ear, reach)]
+    norms = np.linalg.norm(ringing, axis=1, keepdims=True) + 1e-300
+    late = np.pad(ringing[:, reach + 1 :], ((0, 0), (0, PANEL))) / norms
+    basis = _basis(ear, late)
+    decay = basis[:, PANEL:] @ basis[:, :-PANEL].T
+    return norms * (late @ basis.T), decay, basis[:, PANEL - 1 :: -1].copy()
+
+
+@kernel
+def _ring(coefficients: Array, delay: int, lags: int) -> Array:
+    channels = coefficients.shape[1]
+    ringing = np.zeros((channels, 8, delay + lags))
+    silence, out = np.zeros(channels), np.empty(channels)
+    for j in range(8):
+        state = np.zeros((8, channels))
+        for c in range(channels):
+            state[j, c] = 1.0
+        for lag in range(delay, delay + lags):
+            advance(state, coefficients, silence, out)
+            for c in range(channels):
+                ringing[c, j, lag] = out[c]
+    return ringing
+
+
+@kernel
+def _sweep(
+    slope: Array,
+    extra: Array,
+    coefficients: Array,
+    impulse: Array,
+    overlaps: Array,
+    taps: Array,
+    shapes: Array,
+    weights: Array,
+    states: Array,
+    first_channel: int,
+) -> Array:
+    """Fill `states` and return the near diagonals, from the last row of Λ to the first.
+
+    With the cascade as state ← A·state + e·input and output cᵀ·state, the sweep carries
+    Z = Σ Aᵗ⁻ⁿe W[t, u] (Aᵘ⁻ⁿe)ᵀ over t, u ≥ n. Then Λ[n, n] = cᵀZc, and the rest of the row is
+    the cascade run on from the state Zc, driven by the part of W that straddles n.
+    """
+    samples, channels = slope.shape
+    reach = len(overlaps) - 1
+    near = np.zeros((samples, reach + 1))
+    z, turned = np.zeros((8, 8, channels)), np.zeros((8, 8, channels))
+    state, drive, out = np.zeros((8, channels)), np.zeros(channels), np.zeros(channels)
+    later = np.zeros((8, channels))
+    ahead, straddling = np.zeros((reach + 1, channels)), np.zeros((reach + 1, channels))
+    smoothing, mixed_ahead = np.zeros_like(weights), np.zeros((len(weights), channels))
+    for n in range(samples - 1, -1, -1):
+        left = min(reach, samples - 1 - n)
+        # later = Σₖ Aᵏ⁻¹e W[n + k, n]
+        later.fill(0.0)
+        for k in range(left, 0, -1):
+            overlap = overlaps[min(samples - 1 - n - k, reach), k]
+            for c in range(channels):
+                drive[c] = overlap * slope[n + k, c] * slope[n, c]
+            advance(later, coefficients, drive, out)
+        # Z ← A(AZ + e·laterᵀ)ᵀ + e(A·later + e·W[n, n])ᵀ, by a step on columns and one on rows
+        for j in range(8):
+            advance(z[j], coefficients, later[j], out)
+            for i in range(8):
+                for c in range(channels):
+                    turned[i, j, c] = z[j, i, c]
+        for c in range(channels):
+            drive[c] = overlaps[left, 0] * slope[n, c] ** 2 + extra[n, c]
+        advance(later, coefficients, drive, out)
+        for i in range(8):
+            advance(turned[i], coefficients, later[i], state[i])
+        z, turned = turned, z
+        for c in range(channels):
+            mixed = 6 * state[6, c] - 12 * state[4, c] + 7 * state[2, c] - state[0, c]
+            near[n, 0] += coefficients[2, c] * mixed
+        # straddling[d] = Σⱼ W[n − d, n + j]·b[j], but for the slope at n − d
+        for j in range(left + 1):
+            for c in range(channels):
+                ahead[j, c] = slope[n + j, c] * impulse[j, c]
+            if samples - 1 - n <= reach:  # one more output of the low-pass is within the window
+                for r in range(len(weights)):
+                    smoothing[r, j] += weights[r, left] * taps[left - j]
+        np.dot(smoothing, ahead, mixed_ahead)
+        np.dot(shapes, mixed_ahead, straddling)
+        for d in range(1, min(reach, n) + 1):
+            for c in range(channels):
+                drive[c] = slope[n - d, c] * straddling[d, c]
+            advance(state, coefficients, drive, out)
+            total = 0.0
+            for c in range(channels):
+                total += out[c]
+            near[n, d] = total
+        for c in range(channels):
+            for i in range(8):
+                states[n, first_channel + c, i] = state[i, c]
+    return near
+
+
+@kernel
+def _add_diagonals(block: Array, diagonal: int, near: Array, far: Array) -> None:
+    for row in range(len(block)):
+        for lag in range(min(diagonal + row + 1, far.shape[1])):
+            block[row, diagonal + row - lag] += (
+                near[row, lag] if lag < near.shape[1] else far[row, lag]
+            )
+
+
+@lru_cache(maxsize=8)
+def _spectral_tables(ear: Periphery) -> tuple[Array, Array, Array]:
+    rate_hz = ear.gammatone.rate_hz
+    frequency_hz = np.geomspace(100, rate_hz / 2 + 100, 400) - 100
+    lags = np.arange(ear.low_pass.taps.size)
+    cosines = np.cos(2 * np.pi * np.outer(frequency_hz / rate_hz, lags)) * np.where(lags, 2, 1)
+    power = np.abs(ear.gammatone.transfer(frequency_hz) / ear.noise_sd) ** 2
+    return frequency_hz / rate_hz, power, cosines * _overlaps(ear)[-1]
+
+
+def curvature_spectrum(ear: Periphery, waveform: Array, cycles_per_sample: Array) -> Array:
+    """The diagonal of Λ in frequency: how precisely the response gives each part of the spectrum."""
+    grid, power, cosines = _spectral_tables(ear)
+    slope = ear.rectifier(ear.gammatone.forward(waveform.astype(np.float32)))[1]
+    passed = cosines @ _lagged_means(slope, cosines.shape[1])
+    return np.interp(cycles_per_sample, grid, np.sum(power * np.maximum(passed, 0), axis=1))
+
+
+@kernel
+def _lagged_means(values: Array, lags: int) -> Array:
+    means = np.zeros((lags, values.shape[1]), values.dtype)
+    for t in range(len(values)):
+        for lag in range(min(lags, t + 1)):
+            for c in range(values.shape[1]):
+                means[lag, c] += values[t, c] * values[t - lag, c]
+    return means / len(values)

@@ -1,0 +1,232 @@
+"""The Gaussian integrals that remain once log P(A|x) is expanded to second order.
+
+Only the prior depends on Ω, so the large matrix Λ + N⁻¹ is factored once for each background N. A
+candidate period then costs one projection onto its harmonics, and a component one small Cholesky.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...models.arrays import Array, kernel
+from ...models.covariances.gaussians import condition
+from ...models.covariances.noise import Noise
+from ...models.covariances.partials import Basis
+from .banded import invert_lower
+
+RIDGE = 2e-6
+"""Keeps positive the directions that the response says nothing about. It costs under 1e-4 nats, since
+the variances of z sum to about 2P."""
+
+_SINGLE_UP_TO = 1e4
+"""Of xᵀN⁻¹x: as far as this, a solve in single precision errs far less than Laplace's method does."""
+
+
+@dataclass(frozen=True, eq=False)
+class Projection:
+    """The log-evidence gained by adding F·z to the background: `gradient`ᵀz − ½zᵀ`precision`·z."""
+
+    gradient: Array
+    precision: Array
+
+    def leading(self, size: int) -> "Projection":
+        """The same for the first columns of F."""
+        return Projection(self.gradient[:size], self.precision[:size, :size])
+
+    def as_measurement(self) -> "Measurement":
+        """Complete the square."""
+        inverse_root = invert_lower(np.linalg.cholesky(self.precision))
+        whitened = inverse_root @ self.gradient
+        height = 0.5 * whitened @ whitened + np.log(np.diag(inverse_root)).sum()
+        return Measurement(whitened @ inverse_root, inverse_root.T @ inverse_root, height)
+
+    def posterior(self, covariance: Array) -> tuple[float, Array]:
+        """The gain, and the mean of z, under the prior z ~ N(0, `covariance`).
+
+        Slower than `Measurement.gains`, but the precision need not be definite.
+        """
+        spread, log_det = condition(covariance, self.precision)
+        mean = spread @ self.gradient
+        return 0.5 * (self.gradient @ mean - log_det), mean
+
+
+@dataclass(frozen=True, eq=False)
+class Measurement:
+    """A `Projection` seen as an estimate of z with Gaussian error."""
+
+    estimate: Array
+    error: Array
+    height: float
+
+    def gains(self, covariances: Array, power: float) -> Array:
+        """The gain in log-evidence under z ~ N(0, power·C), for each C."""
+        return self.height + _log_densities(self.estimate, self.error, covariances, power)
+
+    def slopes(
+        self, covariances: Array, power: float, shares: Array, in_projection: bool
+    ) -> tuple[Array, Array, Array]:
+        """The gradients of Σ shares·gains: in each power·C, and if asked in the projection's two parts."""
+        return _slopes(self.estimate, self.error, covariances, power, shares, in_projection)
+
+
+@kernel
+def _slopes(
+    estimate: Array,
+    error: Array,
+    covariances: Array,
+    power: float,
+    shares: Array,
+    in_projection: bool,
+) -> tuple[Array, Array, Array]:
+    size = estimate.size
+    by_covariance, by_gradient = np.zeros_like(covariances), np.zeros(size)
+    by_precision, total = np.zeros((size, size)), np.empty((size, size))
+    for s in range(len(covariances)):
+        if shares[s] < 1e-10:
+            continue
+        prior, share = covariances[s], 0.5 * shares[s]
+        for i in range(size):
+            for j in range(size):
+                total[i, j] = error[i, j] + power * prior[i, j]
+        inverse_root = _invert_lower(np.linalg.cholesky(total))
+        inverse = inverse_root.T @ inverse_root
+        weights = inverse @ estimate
+        for i in range(size):
+            for j in range(size):
+                by_covariance[s, i, j] = share * (weights[i] * weights[j] - inverse[i, j])
+        if in_projection:  # the posterior's first two moments of z
+            mean, learnt = prior @ weights, prior @ inverse @ prior
+            for i in range(size):
+                by_gradient[i] += 2 * share * power * mean[i]
+                for j in range(size):
+                    moment = prior[i, j] + power * (mean[i] * mean[j] - learnt[i, j])
+                    by_precision[i, j] -= share * power * moment
+    return by_covariance, by_gradient, by_precision
+
+
+@kernel
+def _invert_lower(root: Array) -> Array:
+    inverse = np.eye(len(root))
+    for i in range(len(root)):
+        row = inverse[i]
+        for k in range(i):
+            weight, earlier = root[i, k], inverse[k]
+            for j in range(k + 1):
+                row[j] -= weight * earlier[j]
+        for j in range(i + 1):
+            row[j] /= root[i, i]
+    return inverse
+
+
+@kernel
+def _log_densities(estimate: Array, error: Array, covariances: Array, power: float) -> Array:
+    size = estimate.size
+    out, total, whitened = np.zeros(len(covariances)), np.empty((size, size)), np.empty(size)
+    for s in range(len(covariances)):
+        for i in range(size):
+            for j in range(size):
+                total[i, j] = error[i, j] + power * covariances[s, i, j]
+        root = np.linalg.cholesky(total)
+        for i in range(size):
+            rest = estimate[i]
+            for j in range(i):
+                rest -= root[i, j] * whitened[j]
+            whitened[i] = rest / root[i, i]
+            out[s] -= 0.5 * whitened[i] ** 2 + np.log(root[i, i])
+    return out
+
+
+class Marginal:
+    """What is known of a waveform, integrated against a background N(0, N). This one is observed.
+
+    Attributes
+    ----------
+    log_evidence
+        Of the background alone.
+    mode
+        The most probable waveform under the background alone.
+    gradient
+        N⁻¹·`mode`: the log-evidence's gradient in a waveform added to the background.
+    """
+
+    def __init__(self, observation: "Observation", noise: Noise) -> None:
+        self.observation, self.noise, self.mode = observation, noise, observation.waveform
+        self.gradient = noise.solve(self.mode)
+        squares = self.mode @ self.gradient + noise.log_det + noise.samples * np.log(2 * np.pi)
+        self.log_evidence = observation.value - 0.5 * squares
+
+    def project(self, bases: list[Basis], roughly: bool = False) -> list[Projection]:
+        """Fᵀ·gradient and Fᵀ(N + Λ⁻¹)⁻¹F for each F: `roughly` in half the time, where that is safe."""
+        grams = [basis.gram(self.noise) for basis in bases]
+        ridges = [RIDGE + 1e-13 * np.diag(gram).max() for gram in grams]
+        self._hide(bases, grams, roughly)
+        for gram, ridge in zip(grams, ridges, strict=True):
+            gram[np.diag_indices_from(gram)] += ridge
+        return [
+            Projection(b.transposed(self.gradient), g) for b, g in zip(bases, grams, strict=True)
+        ]
+
+    def _hide(self, bases: list[Basis], grams: list[Array], roughly: bool) -> None:
+        """Take from each FᵀN⁻¹F what the ear hides."""
+
+    def mode_with(self, source: Array) -> Array:
+        """The most probable waveform once a source's sound is added to the background."""
+        return self.mode
+
+    def draw_with(self, source: Array, rng: np.random.Generator) -> Array:
+        """A waveform from the posterior, given a source's sound."""
+        return self.mode
+
+
+class HiddenMarginal(Marginal):
+    """The same for a waveform that is known only through an expansion of the likelihood."""
+
+    def __init__(self, expansion: "Expansion", noise: Noise) -> None:
+        super().__init__(expansion, noise)
+        self.factor, self._is_exact = expansion.curvature.factor(noise), expansion.is_exact
+        whitened = self.factor.whiten(expansion.gradient - self.gradient)
+        volume = noise.samples * np.log(2 * np.pi) - self.factor.log_det
+        self.log_evidence += 0.5 * (whitened @ whitened + volume)
+        self.mode = self.mode + self.factor.colour(whitened)
+        self.gradient = noise.solve(self.mode)
+
+    def _hide(self, bases: list[Basis], grams: list[Array], roughly: bool) -> None:
+        """The bases share one large solve."""
+        single = roughly and not self._is_exact and self.gradient @ self.mode < _SINGLE_UP_TO
+        dtype = np.float32 if single else np.float64
+        unseen = self.factor.whiten(np.hstack([b.weighted(self.noise, dtype) for b in bases]))
+        ends = np.cumsum([len(gram) for gram in grams])
+        for gram, part in zip(grams, np.split(unseen, ends[:-1], axis=1), strict=True):
+            gram[np.diag_indices_from(gram)] *= 1 + 100 * float(np.finfo(dtype).eps)  # for rounding
+            gram -= part.T @ part
+
+    def mode_with(self, source: Array) -> Array:
+        return self.mode + self.factor.colour(self.factor.whiten(self.noise.solve(source).copy()))
+
+    def draw_with(self, source: Array, rng: np.random.Generator) -> Array:
+        return self.mode_with(source) + self.factor.colour(rng.standard_normal(source.size))
+
+
+@dataclass(frozen=True, eq=False)
+class Observation:
+    """A waveform that is seen as it is: log P(A|x) and its gradient add nothing."""
+
+    waveform: Array
+    value: float
+    gradient: Array
+
+    def against(self, noise: Noise) -> Marginal:
+        """Integrated against a background."""
+        return Marginal(self, noise)
+
+
+@dataclass(frozen=True, eq=False)
+class Expansion(Observation):
+    """log P(A|x̂ + δ) ≈ `value` + `gradient`ᵀδ − ½δᵀΛδ, where Λ is the `curvature`."""
+
+    curvature: Any
+    is_exact: bool = False
+
+    def against(self, noise: Noise) -> HiddenMarginal:
+        return HiddenMarginal(self, noise)

@@ -1,0 +1,52 @@
+"""The likelihood's fast form for the Gaussian nerve, and the choice of form for any ear."""
+
+import numpy as np
+import xarray as xr
+
+from ...models.arrays import Array
+from ...models.ears.none import Transparent
+from ...models.ears.periphery import Periphery
+from ...models.part import Window
+from ...models.response import checked
+from ...models.spec import Spec
+from .curvature import Bands, curvature, curvature_spectrum
+from .likelihood import Curvature, DirectLikelihood, Likelihood
+from .retrieval import Unlocked
+
+
+class NerveLikelihood(Likelihood):
+    """Its curvature is banded, and it knows which channels have lost the waveform's phase."""
+
+    def __init__(self, response: Array, nerve: Periphery) -> None:
+        super().__init__(response, nerve)
+        self._single, self.is_gaussian = self.response.astype(np.float32), nerve.rectifier.is_linear
+        self._locked = int(np.searchsorted(nerve.gammatone.centre_hz, nerve.low_pass.cutoff_hz))
+        if self._locked < len(nerve.gammatone.centre_hz) and not self.is_gaussian:
+            self.unlocked = Unlocked(self, nerve)
+
+    def __call__(self, waveform: Array, roughly: bool = False) -> tuple[float, Array]:
+        return self.nerve.log_likelihood(waveform, self._single if roughly else self.response)
+
+    def curvature(self, waveform: Array, kind: Curvature = "gauss-newton") -> Bands:
+        return curvature(self.nerve, self.response, waveform, kind == "exact")
+
+    def precision_spectrum(self, waveform: Array, cycles_per_sample: Array) -> Array:
+        return curvature_spectrum(self.nerve, waveform, cycles_per_sample)
+
+    def with_one_mode(self) -> Likelihood:
+        """That of the phase-locked channels."""
+        channels = slice(0, max(self._locked, 1))
+        return NerveLikelihood(self.response[:, channels], self.nerve.part(channels))
+
+
+_FAST_FORMS: dict[type, type[Likelihood]] = {
+    Periphery: NerveLikelihood,
+    Transparent: DirectLikelihood,
+}
+
+
+def likelihood_of(response: xr.DataArray, spec: Spec) -> Likelihood:
+    """A response's likelihood under a spec's ear, in the fastest form that the ear has."""
+    values, nerve = checked(response, spec).values.T, spec.nerve
+    spec.ear.check_window(Window(len(values), spec.sound.sample_rate_hz))
+    return _FAST_FORMS.get(type(nerve), Likelihood)(values, nerve)

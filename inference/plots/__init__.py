@@ -1,0 +1,1 @@
+"""How each result draws itself. The functions take results by their attributes, and import none."""

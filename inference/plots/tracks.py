@@ -1,0 +1,58 @@
+"""Figures of tracks, and of how far their probabilities can be trusted."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm
+from matplotlib.ticker import LogLocator, NullFormatter, ScalarFormatter
+from numpy.typing import ArrayLike
+
+_BINS = np.array([0, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99, 1])
+
+
+def plot_track(track: Any, axes: Sequence[Axes] | None = None) -> list[Axes]:
+    """The posterior over time with the best path, and the probability of voicing: an axes for each."""
+    if axes is None:
+        axes = plt.subplots(
+            2, 1, sharex=True, height_ratios=[4, 1], figsize=(11, 5.5), layout="constrained"
+        )[1]
+    assert axes is not None
+    (above, below), posterior = axes, track.posterior
+    half_s = track.spec.track.hop_ms / 2000
+    time_s = np.linspace(-half_s, track.time_s[-1] + half_s, len(posterior) + 1)
+    low_hz, high_hz = track.spec.range_hz
+    edges_hz = np.geomspace(low_hz, high_hz, posterior.shape[1] + 1)
+    image, norm = np.maximum(posterior.values.T, 1e-5), LogNorm(1e-5, 1)
+    mesh = above.pcolormesh(time_s, edges_hz, image, cmap="Blues", norm=norm, rasterized=True)
+    above.figure.colorbar(mesh, ax=above, label="P(voiced, f0 in the cell)", pad=0.01)
+    path = np.where(track.f0_hz > 0, track.f0_hz, np.nan)
+    above.plot(track.time_s, path, color="C3", linewidth=0.7, label="best path")
+    above.set(yscale="log", ylabel="f0 (Hz)", ylim=track.spec.range_hz)
+    wide = edges_hz[-1] > 4 * edges_hz[0]
+    above.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    above.yaxis.set_major_formatter(ScalarFormatter())
+    above.yaxis.set_minor_formatter(NullFormatter() if wide else ScalarFormatter())
+    above.legend(loc="upper right", fontsize="small")
+    below.plot(track.time_s, track.p_voiced, linewidth=0.8)
+    below.set(xlabel="time (s)", ylabel="P(voiced)", xlim=time_s[[0, -1]], ylim=(-0.05, 1.05))
+    return list(axes)
+
+
+def plot_reliability(
+    stated: ArrayLike, happened: ArrayLike, ax: Axes | None = None, label: str | None = None
+) -> Axes:
+    """How often events happened against the probability stated for them, in bins of ten or more."""
+    ax = ax or plt.gca()
+    columns = np.array([np.ones_like(stated), stated, happened], float)
+    sums = np.array([np.histogram(columns[1], _BINS, weights=column)[0] for column in columns])
+    counts, chances, hits = sums[:, sums[0] >= 10]
+    chances, shares = chances / counts, hits / counts
+    if not ax.lines:
+        ax.plot([0, 1], [0, 1], color="0.6", linewidth=0.8, linestyle=":")
+    errors = np.sqrt(shares * (1 - shares) / counts)
+    ax.errorbar(chances, shares, errors, marker="o", markersize=4, linewidth=1, label=label)
+    ax.set(xlabel="stated probability", ylabel="share that was right", aspect="equal")
+    return ax

@@ -1,0 +1,284 @@
+"""The search for anchors, from the response, the source, the background and the ear alone.
+
+The posterior over the waveform has many modes, so all periods share the best ones found: fit with
+no pitch, screen every period, refit under the leaders, and repeat. Neither the period's prior nor the
+periods that a caller will ask about play any part, so they cannot move the evidence.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...models.arrays import Array
+from ...models.backgrounds.background import Fit, spectrum_grid
+from ...models.covariances.gaussians import GaussianMixture
+from ...models.covariances.partials import Harmonics
+from ...models.ears.none import Transparent
+from ...models.mixture import Component, Mixture
+from ...models.part import POWER
+from ..laplace.anchor import Anchor
+from ..laplace.likelihood import DirectLikelihood, Likelihood, Mode
+from ..threads import Progress, spread
+from . import tuning
+from .landscape import Landscape, Peak
+from .peaks import find_peaks
+from .proposals import envelope_rate, is_submultiple, propose
+from .screen import Grid
+
+Job = tuple[Component | None, Array, bool]
+"""What to fit under, where to start, and whether the period is convincing: see `Search.settle`."""
+
+
+class Search:
+    """Finds the anchors for one response."""
+
+    def __init__(self, likelihood: Likelihood, mixture: Mixture, progress: Progress) -> None:
+        self.likelihood, self.mixture, self.progress = likelihood, mixture, progress
+        self.samples, self.rate_hz = mixture.window
+        self.grid, self._fitted = Grid.of_all_periods(mixture), mixture.background.is_fitted
+        self._bin_hz = self.rate_hz / self.samples
+
+    def run(self) -> list[Anchor]:
+        """The anchors, the best for the leading period first."""
+        if self.likelihood.is_gaussian and not self._fitted:
+            return [Anchor(self.mixture, self.likelihood, np.zeros(self.samples))]
+        self.progress("finding the waveform", 0, tuning.ROUNDS + 1)
+        anchors = self._first_anchors()
+        tried = [anchor.f0_hz for anchor in anchors if anchor.f0_hz]
+        for done in range(1, tuning.ROUNDS + 1):
+            self.progress("finding the waveform", done, tuning.ROUNDS + 1)
+            landscape = Landscape(anchors, self.grid, rough=True)
+            alone = max(anchor.no_pitch_estimate() for anchor in anchors)
+            hopeless = landscape.screened[landscape.maxima[0]] < alone - tuning.HOPELESS
+            peaks = [] if hopeless else find_peaks(landscape, 2, 3, alone + tuning.BESIDE_THE_FLOOR)
+            peaks = peaks or [landscape.visit_at(f0_hz) for f0_hz in tried]
+            new = [p for p in self._contenders(peaks, alone) if not self._among(p.leader[1], tried)]
+            if not new or done == tuning.ROUNDS:
+                break
+            jobs = [
+                (anchors[p.leader[0]], p.leader[1], p.log_mass > alone + tuning.CONTENTION)
+                for p in new
+            ]
+            anchors = self._with(anchors, spread(lambda job: self.refit(*job), jobs))
+            tried += [job[1].f0_hz for job in jobs] + [a.f0_hz for a in anchors if a.f0_hz]
+        return self._useful(anchors, peaks)
+
+    def adopt(self, anchors: list[Anchor], waveforms: list[Array]) -> list[Anchor]:
+        """Add anchors in the basins of waveforms found under other priors, if those fit better."""
+        if self.likelihood.is_gaussian:
+            return anchors
+        best = max(anchor.expansion.value for anchor in anchors) + tuning.SAME_BASIN
+        better = [x for x in waveforms if self.likelihood(x, roughly=True)[0] > best]
+        if not better:
+            return anchors
+        anchors = anchors + spread(lambda x: self.settle(None, x), better)
+        for _ in range(tuning.ROUNDS - 1):
+            peaks = find_peaks(Landscape(anchors, self.grid, rough=True), 2, 3)
+            index, component = peaks[0].leader
+            if anchors[index].f0_hz:
+                break
+            anchors.append(self.refit(anchors[index], component, convincing=False))
+        return self._useful(anchors, peaks)
+
+    def resettle(self, anchor: Anchor) -> Anchor:
+        """An anchor that was found under another prior, moved to this one's mode in the same basin."""
+        if anchor.f0_hz is None:
+            return self.settle(None, anchor.waveform)
+        seen = self._observed(anchor.waveform, self.mixture.unfitted(), self.grid)
+        return self.settle(seen.climb(seen.visit_at(anchor.f0_hz)).leader[1], anchor.waveform)
+
+    def _first_start(self) -> Array:
+        """A waveform in a good basin, found with no thought of pitch."""
+        # Silence is a saddle point above the limit of phase locking, so start beside it.
+        start = 1e-3 * np.random.default_rng(0).standard_normal(self.samples)
+        climb, prior = self.likelihood.climb, self.prior(None)
+        waveform = climb(prior, start, tuning.FIRST_STEPS).waveform
+        if not self._is_unlocked(waveform, tuning.AMBIGUOUS_SHARE):
+            return waveform
+        tries = [
+            lambda: climb(prior, self.likelihood.unlocked.phases(waveform), tuning.SETTLING_STEPS),
+            lambda: climb(prior, waveform, tuning.RETRY_STEPS),
+        ]
+        return max(spread(lambda one: one(), tries), key=lambda mode: mode.height).waveform
+
+    def _first_anchors(self) -> list[Anchor]:
+        """Fit with no pitch, and at the same time under the periods that a first look suggests."""
+        start = self._first_start()
+        seen = self._observed(start, self.mixture.unfitted(), self.grid)
+        jobs: list[Job] = []
+        for f0_hz, convincing in [*self._from_envelope(start), *self._from_spectrum(start, seen)]:
+            component = seen.visit_at(f0_hz).leader[1]
+            if not self._among(component, [other.f0_hz for other, *_ in jobs if other]):
+                jobs.append((component, start, convincing))
+        del jobs[2:]
+        # With one basin and a known background, a period's fit serves for no pitch too.
+        if self._fitted or not jobs or self._is_unlocked(start, tuning.AMBIGUOUS_SHARE):
+            jobs.append((None, start, False))
+        *refits, last = spread(lambda job: self.settle(*job), jobs)
+        return self._with([last], refits)
+
+    def _from_envelope(self, waveform: Array) -> list[tuple[float, bool]]:
+        """Above phase locking the waveform may have the wrong phases, but the envelopes are known."""
+        if not self._is_unlocked(waveform, tuning.ENVELOPE_SHARE):
+            return []
+        envelopes = self.likelihood.unlocked.channels(tuning.ENVELOPE_FROM)
+        rate_hz = envelopes.size and envelope_rate(envelopes, self.rate_hz, self.grid.low_hz)
+        return [(self.grid.clip(rate_hz), True)] if rate_hz else []
+
+    def _from_spectrum(self, waveform: Array, seen: Landscape) -> list[tuple[float, bool]]:
+        """Periods worth fitting at once, and whether each is convincing."""
+        cell, (anchor,) = int(seen.maxima[0]), seen.anchors
+        leader_hz = float(np.exp(self.grid.nodes[cell]))
+        lead = seen.screened[cell] - anchor.no_pitch_estimate()
+        if not self._fitted:
+            return [(leader_hz, True)] if lead > tuning.CLEAR_LEAD else []
+        whole = 0.5 * waveform @ anchor.marginal(POWER).gradient
+        clear, seeds = seen.gain(cell) > tuning.CLEAR_SHARE * whole, []
+        proposed = propose(waveform, self.grid, self.mixture.faintest)
+        if clear or lead > tuning.FAINT_LEAD:
+            agreed = bool(proposed) and is_submultiple(proposed[0][0], leader_hz)
+            seeds.append(
+                (leader_hz, bool(clear or (agreed and proposed[0][1] > tuning.CONVINCING)))
+            )
+            proposed = [] if agreed else proposed
+        least = tuning.NEAR_THE_BEST * max((gain for _, gain in proposed), default=0)
+        return seeds + [(hz, gain > tuning.CONVINCING) for hz, gain in proposed if gain > least]
+
+    def _contenders(self, peaks: list[Peak], alone: float) -> list[Peak]:
+        """The peaks that might win at their own modes."""
+        best = max((peak.log_mass for peak in peaks), default=alone)
+        margin = max(tuning.CONTENTION, self._fitted * tuning.OWN_BACKGROUND_SHARE * (best - alone))
+        return [p for p in peaks[:2] if p.log_mass > max(best - margin, alone + tuning.LEAST_LEAD)]
+
+    def _with(self, anchors: list[Anchor], refits: list[Anchor]) -> list[Anchor]:
+        """Add refits. One in the basin of the fit with no pitch replaces it, if the background is known.
+
+        It is then the better guide to every period, even where the other gives higher values.
+        """
+        first = anchors[0]
+        gap = min((abs(refit.base.max() - first.base.max()) for refit in refits), default=np.inf)
+        replaced = first.f0_hz is None and not self._fitted and gap < tuning.SAME_BASIN
+        return (anchors[1:] if replaced else anchors) + refits
+
+    def _useful(self, anchors: list[Anchor], peaks: list[Peak]) -> list[Anchor]:
+        """Those that add to some peak or to "no pitch"."""
+        scores = [np.max(peak.components, axis=(1, 2, 3)) for peak in peaks]
+        scores.append(np.array([anchor.base.max() for anchor in anchors]))
+        kept: list[int] = []
+        for score in scores:
+            if score.max() > np.max(score[kept], initial=-np.inf) + tuning.USEFUL:
+                kept.append(int(score.argmax()))
+        return [anchors[index] for index in kept]
+
+    def _observed(self, waveform: Array, fit: Fit, grid: Grid) -> Landscape:
+        """The landscape were the waveform seen directly, which needs no large matrix."""
+        seen = DirectLikelihood(waveform, Transparent())
+        return Landscape([Anchor(self.mixture, seen, waveform, fit)], grid, rough=True)
+
+    def _among(self, component: Component, tried: list[float]) -> bool:
+        """Whether its period is on the same peak as one already tried."""
+        lobe = max(2 * self.grid.step, tuning.SAME_PEAK_BINS * self._bin_hz / component.f0_hz)
+        return any(abs(np.log(component.f0_hz / other)) < lobe for other in tried)
+
+    def _is_unlocked(self, waveform: Array, share: float) -> bool:
+        """Whether a share of the power lies where the nerve keeps only its envelope."""
+        unlocked = self.likelihood.unlocked
+        return unlocked is not None and unlocked.share(waveform, tuning.UNLOCKED_FROM) > share
+
+    def refit(self, anchor: Anchor, component: Component, convincing: bool) -> Anchor:
+        """A new anchor at the component's own mode, starting from where `anchor` expects it."""
+        return self.settle(component, anchor.split(component)[0], convincing)
+
+    def settle(self, component: Component | None, start: Array, convincing: bool = False) -> Anchor:
+        """Find the mode of waveform and background under one component, or under no pitch.
+
+        A `convincing` period is also tried from an exactly periodic start.
+        """
+        fit = self.mixture.unfitted()
+        if convincing and component is not None and self._is_unlocked(start, tuning.REGROW_SHARE):
+            component, start = self._from_one_period(component, start)
+        if self._fitted:
+            component, start, fit = self._fit_background(component, start)
+        ambiguous = self._is_unlocked(start, tuning.AMBIGUOUS_SHARE)
+        tolerance = tuning.AMBIGUOUS_TOLERANCE if ambiguous else tuning.TOLERANCE
+        mode = self.likelihood.climb(self.prior(component, fit), start, tolerance=tolerance)
+        anchor = Anchor(
+            self.mixture,
+            self.likelihood,
+            mode.waveform,
+            fit,
+            component.f0_hz if component else None,
+        )
+        anchor.marginal(self._noise_power(component))  # factor now, while this thread has the work
+        return anchor
+
+    def _noise_power(self, component: Component | None) -> float:
+        if component is not None:
+            return self.mixture.noise_powers[component.snr]
+        # A known background is taken as the periods have it, since most of the scores are theirs.
+        return POWER if self._fitted else self.mixture.noise_powers.max()
+
+    def prior(self, component: Component | None, fit: Fit | None = None) -> GaussianMixture:
+        """One Gaussian of the mixture, or that of no pitch."""
+        if component is not None:
+            return self.mixture.gaussian(component, fit)
+        return GaussianMixture.of_noise(
+            (fit or self.mixture.unfitted()).noise(self._noise_power(None))
+        )
+
+    def _fit_background(
+        self, component: Component | None, waveform: Array
+    ) -> tuple[Component | None, Array, Fit]:
+        """Alternate between the waveform, the background, and the component that suits them."""
+        # A period starts with the faintest background, which would otherwise keep its harmonics.
+        mixture, faintest = self.mixture, int(self.mixture.powers.argmax())
+        fit = mixture.unfitted(POWER if component is None else mixture.noise_powers[faintest])
+        cycles = spectrum_grid(self.rate_hz)[0] / self.rate_hz
+        used = np.zeros(cycles.size)
+        for turn in range(tuning.COLOUR_TURNS):
+            if component is not None and turn < tuning.RECONSIDER_TURNS:
+                component = self._reconsider(component, waveform, fit)
+            if component is not None and turn == 0:
+                component = replace(component, snr=faintest)
+            prior, power = self.prior(component, fit), self._noise_power(component)
+            waveform = self.likelihood.climb(prior, waveform, tuning.COLOUR_STEPS).waveform
+            error = self.likelihood.error_spectrum(waveform, cycles)
+            error = np.minimum(
+                error, tuning.SILENCE_CAP * np.quantile(error, tuning.SILENCE_QUANTILE)
+            )
+            if component is not None:
+                spectrum, noise = (
+                    mixture.spectrum(component.f0_hz),
+                    fit.noise(power).spectrum(cycles),
+                )
+                source = component.timbre, mixture.powers[component.snr], self.samples
+                used = np.minimum(spectrum.used(*source, cycles, noise + error), tuning.MOST_USED)
+            fit = fit.refitted(power, -prior.log_density(waveform)[1], error, used)
+        return component, waveform, fit
+
+    def _reconsider(self, component: Component, waveform: Array, fit: Fit) -> Component:
+        """The best component nearby, were the waveform observed against this background."""
+        reach = tuning.RECONSIDER_BINS * self._bin_hz
+        low_hz, high_hz = component.f0_hz - reach, min(component.f0_hz + reach, self.grid.high_hz)
+        nearby = self._observed(waveform, fit, Grid(self.mixture, low_hz, high_hz))
+        return nearby.climb(nearby.visit(int(nearby.screened.argmax()))).leader[1]
+
+    def _from_one_period(self, component: Component, waveform: Array) -> tuple[Component, Array]:
+        """Fit an exactly periodic waveform to the envelopes, and keep it if it leads higher."""
+        unlocked = self.likelihood.unlocked
+        basis = Harmonics.below(self.grid.high_hz, component.f0_hz, self.rate_hz, self.samples)
+        best, factor = unlocked.periodic(waveform, basis)
+        moved = replace(component, f0_hz=self.grid.clip(component.f0_hz * factor))
+
+        def relax(under: Component, start: Array) -> Mode:
+            prior = self.prior(None if self._fitted else under)
+            return self.likelihood.climb(prior, start, tuning.SETTLING_STEPS)
+
+        old, new = spread(lambda job: relax(*job), [(component, waveform), (moved, best.waveform)])
+        # A loud background has phases to be found too, and the harmonics now serve as their reference.
+        unexplained = self.likelihood(waveform, roughly=True)[0] - best.height
+        if unexplained > tuning.LOUD_BACKGROUND * self.samples:
+            new = max(
+                new, relax(moved, unlocked.phases(new.waveform)), key=lambda mode: mode.height
+            )
+        return (moved, new.waveform) if new.height > old.height else (component, old.waveform)

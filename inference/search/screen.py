@@ -1,0 +1,228 @@
+"""A cheap approximation of the evidence, on a grid dense enough to hold every peak.
+
+It treats harmonics as independent and ignores the impulse response's decay, so a period's score is
+a weighted sum of the periodogram along a comb, or over a source's bands. It only says
+where the exact evidence is needed.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property, singledispatch
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from scipy import fft
+
+from ...models.arrays import Array, kernel
+from ...models.mixture import Mixture
+from ...models.sources.impulse_response import MAX_PERIOD_SAMPLES, TAPER_FROM
+from ...models.sources.spectra import Bands, Lines
+from ..laplace.anchor import Anchor
+from ..laplace.gaussian import Marginal
+from ..threads import spread
+from . import tuning
+
+
+def spectrum_axis(samples: int) -> Array:
+    """The frequencies, in cycles per sample, on which a `Periodogram` is held."""
+    return fft.rfftfreq(2 * fft.next_fast_len(tuning.PADDING * samples // 2, real=True))
+
+
+def local_maxima(values: Array) -> Array:
+    """The indices of the maxima, the ends included, highest first."""
+    padded = np.pad(values, 1, constant_values=-np.inf)
+    maxima = np.flatnonzero((values > padded[:-2]) & (values >= padded[2:]))
+    return maxima[np.argsort(-values[maxima])]
+
+
+def parabola(points: Array, heights: Array) -> tuple[float, float, float]:
+    """The top, its height and the SD; or the middle point, with no SD, if there is no top."""
+    slopes = np.diff(heights) / np.diff(points)
+    bend = 2 * (slopes[0] - slopes[1]) / (points[2] - points[0])
+    if not bend > 0:
+        return points[1], heights[1], np.inf
+    top = (points[0] + points[1]) / 2 + slopes[0] / bend
+    return top, heights[1] + 0.5 * bend * (top - points[1]) ** 2, bend**-0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """Cells of equal width in log f0, a third of the narrowest main lobe that a peak can have."""
+
+    mixture: Mixture
+    low_hz: float
+    high_hz: float
+    fineness: int = 1
+
+    @classmethod
+    def of_all_periods(cls, mixture: Mixture, low_hz: float = tuning.LOWEST_HZ) -> "Grid":
+        """All that the window can show, so that a sound is explained by its own period if it has one."""
+        samples, rate_hz = mixture.window
+        low_hz = max(
+            low_hz, rate_hz / MAX_PERIOD_SAMPLES, tuning.FEWEST_PERIODS * rate_hz / samples
+        )
+        return cls(mixture, low_hz, TAPER_FROM * rate_hz / 2)
+
+    @cached_property
+    def edges(self) -> Array:
+        """The cells' edges, in log f0."""
+        lobes = min(self.mixture.samples, 2 / (self.mixture.source.linewidth + 1e-300))
+        count = tuning.CELLS_PER_LOBE * self.fineness * lobes * np.log(self.high_hz / self.low_hz)
+        return np.linspace(np.log(self.low_hz), np.log(self.high_hz), max(int(count), 16) + 1)
+
+    @property
+    def step(self) -> float:
+        """A cell's width."""
+        return float(self.edges[1] - self.edges[0])
+
+    @cached_property
+    def nodes(self) -> Array:
+        """The cells' centres, in log f0."""
+        return self.edges[:-1] + self.step / 2
+
+    def cell(self, log_f0: float) -> int:
+        """The cell that holds a point, or the nearest."""
+        return int(np.clip((log_f0 - self.edges[0]) / self.step, 0, self.nodes.size - 1))
+
+    def clip(self, f0_hz: float) -> float:
+        """The nearest pitch on the grid's range."""
+        return float(np.clip(f0_hz, self.low_hz, self.high_hz))
+
+    @cached_property
+    def lowest(self) -> Lines | Bands:
+        """The source's spectrum at the lowest edge."""
+        return self.mixture.spectrum(self.low_hz)
+
+    @cached_property
+    def knots(self) -> list[tuple[int, Any]]:
+        """A few cells' lower edges, with the source's spectrum at each."""
+        blocks = int(np.ceil(tuning.KNOTS_PER_OCTAVE * np.log2(self.high_hz / self.low_hz)))
+        cells = np.unique(np.linspace(0, self.nodes.size, blocks + 1).astype(int))[1:]
+        return [
+            (0, self.lowest),
+            *((c, self.mixture.spectrum(float(np.exp(self.edges[c])))) for c in cells),
+        ]
+
+
+@dataclass(frozen=True, eq=False)
+class Periodogram:
+    """What a sinusoid at each frequency would explain, beyond a background.
+
+    Attributes
+    ----------
+    whitened
+        The log-likelihood it would gain with free amplitude and phase: about one by chance.
+    precision
+        Of its cosine's or its sine's amplitude.
+    """
+
+    samples: int
+    whitened: Array
+    precision: Array
+
+    @classmethod
+    def of(cls, marginal: Marginal, error: Array) -> "Periodogram":
+        """From a fit, and the ear's equivalent noise on `spectrum_axis`."""
+        samples, size, seen = marginal.mode.size, 2 * (error.size - 1), marginal.observation
+        precision = samples / 2 / (marginal.noise.spectrum(spectrum_axis(samples)) + error)
+        gradient = fft.rfft(marginal.gradient, size)
+        whitened = 0.5 * np.abs(gradient) ** 2 / precision
+        # The noise is not quite diagonal in frequency, but the total to be explained is known.
+        total = (
+            marginal.gradient @ seen.waveform
+            + fft.irfft(error * gradient)[:samples] @ seen.gradient
+        )
+        return cls(samples, whitened * total / (samples * whitened.mean() + 1e-300), precision)
+
+    def snrs(self, lines: Lines, powers: Array) -> Array:
+        """(power, timbre, partial): the ratio of a partial's prior variance to its error's."""
+        index = np.rint(2 * np.minimum(lines.frequencies, 0.5) * (self.precision.size - 1))
+        return powers[:, None, None] * lines.shares * self.precision[index.astype(int)]
+
+    def along_comb(self, cycles: Array, ratios: Array, snrs: Array) -> Array:
+        """(period, ...): the gain in log-evidence from partials at these ratios, with `snrs` last."""
+        teeth = comb(self.whitened, 2 * cycles * (self.whitened.size - 1), ratios)
+        # A window of few periods sees some phases more often than others, and the comb overcounts.
+        periods = cycles * self.samples
+        overcount = 1 + (periods % 1) * (1 - periods % 1) / periods**2
+        flat = snrs.reshape(-1, ratios.size).astype(np.float32)
+        flat[flat < 1e-12] = 0  # else products underflow, which is slow
+        scores = teeth @ (flat / (1 + flat)).T
+        scores /= overcount.astype(np.float32)[:, None]
+        scores -= np.minimum(periods, 1, dtype=np.float32)[:, None] * np.log1p(flat).sum(axis=1)
+        return scores.reshape(cycles.size, *snrs.shape[:-1])
+
+
+def screen(anchor: Anchor, grid: Grid) -> Array:
+    """(node, snr, timbre): the approximate gain of each class of components over the anchor's base."""
+    if grid not in anchor.screens:
+        error = anchor.likelihood.error_spectrum(
+            anchor.waveform, spectrum_axis(grid.mixture.samples)
+        )
+        parts = [
+            _scores(grid.lowest, grid, Periodogram.of(marginal, error), anchor.mixture.powers[snrs])
+            for marginal, snrs in anchor.backgrounds
+        ]
+        anchor.screens[grid] = np.concatenate(parts, axis=1)
+    return anchor.screens[grid]
+
+
+@singledispatch
+def _scores(form: Lines | Bands, grid: Grid, periodogram: Periodogram, powers: Array) -> Array:
+    """(node, power, timbre), for a source whose spectrum has this form."""
+    raise NotImplementedError
+
+
+@_scores.register
+def _line_scores(form: Lines, grid: Grid, periodogram: Periodogram, powers: Array) -> Array:
+    """Along combs, whose weights are blended between knots."""
+    knots, blocks = [(cell, own, periodogram.snrs(own, powers)) for cell, own in grid.knots], []
+    for (first, lines, lower), (last, _, upper) in pairwise(knots):
+        both, cycles = (
+            np.zeros((2, *lower.shape)),
+            np.exp(grid.nodes[first:last]) / grid.mixture.window.rate_hz,
+        )
+        both[0], both[1, ..., : upper.shape[-1]] = lower, upper
+        series = zip(lines.ratios, np.split(both, len(lines.ratios), axis=2), strict=True)
+        scores = np.concatenate([periodogram.along_comb(cycles, *one) for one in series], axis=-1)
+        blend = (np.arange(last - first, dtype=np.float32) + 0.5) / int(last - first)
+        blocks.append(scores[:, 0] + blend[:, None, None] * (scores[:, 1] - scores[:, 0]))
+    return np.concatenate(blocks)
+
+
+@_scores.register
+def _band_scores(form: Bands, grid: Grid, periodogram: Periodogram, powers: Array) -> Array:
+    """By Whittle's likelihood."""
+    samples, levels = periodogram.samples, powers.astype(np.float32)[:, None, None]
+    at = np.linspace(0, periodogram.whitened.size - 1, samples + 1)
+    whitened, precision = (
+        np.interp(at, np.arange(values.size), values).astype(np.float32)
+        for values in (periodogram.whitened, periodogram.precision * 2 / samples)
+    )
+
+    def gain(f0_hz: float) -> Array:
+        bands: Any = grid.mixture.spectrum(f0_hz)
+        total = 1 + levels * (bands.periodograms.astype(np.float32) * precision)
+        return (1 - 1 / total) @ whitened - np.log(total).sum(axis=-1)
+
+    return np.array(spread(gain, np.exp(grid.nodes).tolist())) / 2  # there are two points to a bin
+
+
+@kernel
+def interpolate(values: Array, position: float) -> float:
+    """Cubic interpolation between samples, since peaks are located by their curvature."""
+    i = min(max(int(position), 1), values.size - 3)
+    a, b, c, d, t = values[i - 1], values[i], values[i + 1], values[i + 2], position - i
+    return b + t * (
+        c - a / 3 - b / 2 - d / 6 + t * ((a + c) / 2 - b + t * ((d - a) / 6 + (b - c) / 2))
+    )
+
+
+@kernel
+def comb(values: Array, spacings: Array, ratios: Array) -> Array:
+    """(spacing, tooth): the values at each multiple of each spacing, and 0 beyond their end."""
+    out = np.zeros((spacings.size, ratios.size), np.float32)
+    for i in range(spacings.size):
+        for k in range(np.searchsorted(ratios, (values.size - 1) / spacings[i])):
+            out[i, k] = interpolate(values, ratios[k] * spacings[i])
+    return out

@@ -1,0 +1,181 @@
+"""log P(A|Ω) by Laplace's method (3.34), for any number of periods."""
+
+import warnings
+from collections.abc import Iterable
+from functools import cached_property
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from ..models.arrays import Array, log_sum_exp
+from ..models.loading import SpecLike, load_spec
+from ..models.mixture import Component, Mixture
+from ..models.part import POWER
+from ..models.response import checked_f0
+from .laplace.anchor import Anchor
+from .laplace.likelihood import Curvature
+from .laplace.nerve import likelihood_of
+from .posterior import Posterior, integrate
+from .search import tuning
+from .search.landscape import Landscape, best_total
+from .search.modes import Search
+from .search.screen import Grid
+from .threads import Progress, own_threads, quietly, spread
+
+_REFIT_MARGIN = 10.0
+_COLUMNS = 1200
+"""The most that periods put into one solve together."""
+
+
+class ResidualWarning(UserWarning):
+    """The response does not look as if it came from the spec's ear."""
+
+
+class Laplace:
+    """The evidence for one response under one spec.
+
+    Making it finds the modes, which is the part of the cost that all periods share.
+
+    Parameters
+    ----------
+    response
+        As `hear` returns it.
+    progress
+        Told of each step.
+    near
+        The anchors of a like spec, whose basins are then kept in place of a search.
+    """
+
+    def __init__(
+        self,
+        response: xr.DataArray,
+        spec: SpecLike,
+        progress: Progress = quietly,
+        *,
+        near: list[Anchor] | None = None,
+    ) -> None:
+        self.spec, self.progress = load_spec(spec), progress
+        self.likelihood = likelihood_of(response, self.spec)
+        self.mixture = Mixture(self.spec, self.likelihood.samples)
+        self.search = Search(self.likelihood, self.mixture, progress)
+        with own_threads():
+            self.anchors = spread(self.search.resettle, near) if near else self.search.run()
+            spread(lambda anchor: anchor.base, self.anchors)
+        if note := self.misfit:
+            warnings.warn(note, ResidualWarning, stacklevel=3)
+
+    @cached_property
+    def _residuals(self) -> Array:
+        best = max(self.anchors, key=lambda anchor: anchor.expansion.value)
+        waveform = best.marginal(POWER).mode if self.likelihood.is_gaussian else best.waveform
+        return self.likelihood.nerve.residuals(waveform, self.likelihood.response)
+
+    @property
+    def residual_ratio(self) -> float:
+        """The best fit's RMS residual over what the stated nerve noise would leave."""
+        return float(np.sqrt(np.mean(self._residuals**2))) if self._residuals.size else 1.0
+
+    @property
+    def misfit(self) -> str | None:
+        """A note, if the residuals are far from the stated noise, and no other ear is meant to hear."""
+        size, ratio = self.likelihood.response.size, self.residual_ratio
+        slack, unfitted = 0.15 + 4 / np.sqrt(size), np.sqrt(1 - self.likelihood.samples / size)
+        if self.spec.actual_ear or unfitted - slack < ratio < 1 + slack:
+            return None
+        return (
+            f"the fit's residuals are {ratio:.2g} times the stated nerve noise, so the evidence is "
+            "not to be trusted: check that the response has the spec's noise_sd, ear and level"
+        )
+
+    @own_threads()
+    def adopt(self, waveforms: list[Array]) -> None:
+        """Also use these modes, found under other priors, so that models compete in the same basins."""
+        self.anchors = self.search.adopt(self.anchors, waveforms)
+        self.__dict__.pop("no_pitch", None)
+
+    @cached_property
+    def no_pitch(self) -> float:
+        """log P(A | no pitch)."""
+        return max(spread(lambda anchor: anchor.background_evidence(POWER), self.anchors))
+
+    def either(self, periodic: ArrayLike) -> Array:
+        """log P(A) for a sound that may have no pitch, given log P(A | periodic)."""
+        chance = self.spec.period.p_periodic
+        with np.errstate(divide="ignore"):
+            return np.logaddexp(
+                np.log(chance) + np.asarray(periodic), np.log1p(-chance) + self.no_pitch
+            )
+
+    def landscape(self, grid: Grid | None = None) -> Landscape:
+        """The posterior over periods, by default over all that the window can show."""
+        if grid is None and self.spec.period.min_hz < tuning.LOWEST_HZ:
+            grid = Grid.of_all_periods(self.mixture, self.spec.period.min_hz)
+        return Landscape(self.anchors, grid or self.search.grid, self.spec.period_prior)
+
+    @own_threads()
+    def posterior(self, flops: float = 5e11, fineness: int = 1) -> Posterior:
+        """The posterior over the spec's own range: its total mass is log P(A | periodic).
+
+        `fineness` divides the spacing of every grid, to show how little that matters.
+        """
+        grid = Grid(self.mixture, *self.spec.range_hz, fineness)
+        return integrate(self.landscape(grid), flops, progress=self.progress)
+
+    def components(self, f0_hz: float) -> Array:
+        """log P(A, component | Ω) as (anchor, snr, timbre, shape)."""
+        return self._components([f0_hz])[0]
+
+    def _components(self, f0_hz: Iterable[float]) -> Array:
+        forms, everything = (
+            list(map(self.mixture.covariances, f0_hz)),
+            np.ones(self.mixture.shape, bool),
+        )
+        return np.stack([anchor.score(forms, everything) for anchor in self.anchors], axis=1)
+
+    def log_evidence(self, f0_hz: ArrayLike) -> Array:
+        """log P(A|Ω) at each period, from the shared modes."""
+        f0 = checked_f0(f0_hz, self.spec)
+        order = np.argsort(f0)  # the dearest first, so that the threads finish together
+        widest = max(map(self.mixture.covariances(f0.min()).size, range(self.mixture.shape[1])))
+        together = int(np.clip(min(_COLUMNS // widest, f0.size // 4), 1, 10))
+        batches = np.array_split(f0[order], -(-f0.size // together))
+
+        def totals(batch: Array) -> list[float]:
+            return list(map(best_total, self._components(batch)))
+
+        values = np.empty(f0.size)
+        values[order] = np.concatenate(spread(totals, batches, self.progress, "scoring periods"))
+        return values
+
+    def refitted(self, f0_hz: Array, curvature: Curvature = "gauss-newton") -> Array:
+        """log P(A|Ω) with each component that matters expanded at its own mode."""
+        if self.likelihood.is_gaussian:
+            return self.log_evidence(f0_hz)
+        values = np.empty(f0_hz.size)
+        for done, f0 in enumerate(f0_hz):
+            self.progress("fitting each period", done, f0_hz.size)
+            shared = self.components(f0)
+            best = shared.max(axis=0)
+            matters = np.argwhere(best > best.max() - _REFIT_MARGIN)
+            jobs = [
+                (self.anchors[shared[(slice(None), *index)].argmax()], Component(f0, *index))
+                for index in matters
+            ]
+            fits = spread(lambda job: self._own_fit(*job, curvature), jobs)
+            values[done] = log_sum_exp(np.array(fits))
+        return values
+
+    def _own_fit(self, anchor: Anchor, component: Component, curvature: Curvature) -> float:
+        prior = self.search.prior(component, anchor.fit)
+        # Above phase locking the posterior is so flat that a point just short of the mode is a saddle.
+        tolerance = 1e-7 if curvature == "exact" else 1e-3
+        mode = self.likelihood.climb(prior, anchor.split(component)[0], 1000, tolerance)
+        own = Anchor(self.mixture, self.likelihood, mode.waveform, anchor.fit, curvature=curvature)
+        try:
+            return own.score_one(component)
+        except np.linalg.LinAlgError:
+            raise ValueError(
+                f"the exact Hessian at {component.f0_hz:g} Hz is not positive definite, so the "
+                "posterior has no Gaussian approximation there; use Gauss-Newton curvature"
+            ) from None

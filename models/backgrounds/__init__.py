@@ -1,0 +1,1 @@
+"""Backgrounds: the part of a sound that has no period."""

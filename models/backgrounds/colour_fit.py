@@ -1,0 +1,238 @@
+"""Laplace's approximation over a coloured background's level and colour, by Whittle's likelihood."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pytensor.tensor as pt
+from scipy import fft
+
+from ..arrays import Array
+from ..covariances.noise import Noise
+from ..part import POWER, Window
+from .background import Fit, noise_of
+from .whittle import CORNER_HZ, EDGE_MEANS, EDGE_SD, Shapes, descend, log_slopes
+
+_TOLERANCE, _FRAME_TOLERANCE = 0.02, 0.5
+"""In nats: a fit stops when a step promises less. A track's frames each count for a fraction."""
+
+_PINNED = 100.0
+"""The posterior precision of an edge that the data have placed, where the prior's is one."""
+
+
+@dataclass(frozen=True, eq=False)
+class Colour(Fit):
+    """The most probable log power and colour, given a prior `centre` for the log power.
+
+    For a track's frames, every array has a first axis more.
+
+    Attributes
+    ----------
+    figures
+        The negative log-likelihood, the log determinant of `precision`, and the log power's variance.
+    data
+        The counts, sums and error that it was fitted to, as `descend` takes them.
+    """
+
+    shapes: Shapes
+    p_white: Any
+    centre: float
+    values: Any
+    precision: Any
+    figures: Any
+    data: tuple[Array, ...] = ()
+
+    @classmethod
+    def of_prior(cls, window: Window, shapes: Shapes, p_white: float, centre: float) -> "Colour":
+        """The prior itself."""
+        size, variance = 3 + len(shapes.basis), shapes.level_sd**2
+        values, precision = (
+            np.pad([centre], (0, size - 1)),
+            np.diag([1 / variance] + [1] * (size - 1)),
+        )
+        figures = np.array([0, -np.log(variance), variance])
+        return cls(window, shapes, p_white, centre, values, precision, figures)
+
+    def pinned(self, values: Array) -> "Colour":
+        """With these values, known exactly: `log_weights` then differ as the level's prior does."""
+        return replace(self, p_white=0.0, values=values, figures=np.zeros(3))
+
+    @cached_property
+    def _varying(self) -> tuple[Array, Array]:
+        slopes, varying = (np.empty((n, self.shapes.weights.size)) for n in (self.values.size, 1))
+        log_slopes(self.shapes, self.values, slopes, varying[0])
+        return varying[0], slopes
+
+    @property
+    def spectrum(self) -> Array:
+        """The power spectrum on the grid."""
+        return self._varying[0] + self.shapes.floor
+
+    @cached_property
+    def _noise(self) -> Noise:
+        return noise_of(self.spectrum, self.window)
+
+    def noise(self, power: float) -> Noise:
+        return self._noise
+
+    def sharing(self, count: int) -> list[Array]:
+        return [np.arange(count)]
+
+    def log_weights(self, powers: Any, background: Any = None) -> Any:
+        if background is None:
+            with np.errstate(divide="ignore"):
+                return self._log_weights(np, powers)
+        moved, change = self._under(background)
+        return moved._log_weights(pt, powers) + change
+
+    def _log_weights(self, xp: Any, powers: Any) -> Any:
+        """Prior density times posterior volume, for a background that is coloured or that is white."""
+        (_, log_det, variance), level_sd = self.figures, self.shapes.level_sd
+        offset, colour = self.values[..., 0] - self.centre, self.values[..., 1:]
+        shift = (
+            xp.log(powers) - self.centre
+        ) / level_sd**2  # what the prior's new mean adds to its slope
+        height = shift * offset - xp.log(level_sd) - 0.5 * (colour**2).sum(axis=-1)
+        height -= 0.5 * ((offset / level_sd) ** 2 + (shift * level_sd) ** 2)
+        coloured = xp.log1p(-self.p_white) + 0.5 * (shift**2 * variance - log_det)
+        # White is the same Gaussian with no colour, integrated over the level alone.
+        coupled = (self.precision[..., 1:] * colour[..., None, :]).sum(axis=-1)
+        own, across = self.precision[..., 0, 0], (coupled[..., 1:] * colour).sum(axis=-1)
+        white = xp.log(self.p_white) + 0.5 * (
+            (coupled[..., 0] + shift) ** 2 / own - across - xp.log(own)
+        )
+        return height + xp.maximum(coloured, white) + xp.log1p(xp.exp(-abs(coloured - white)))
+
+    def _under(self, background: Any) -> "tuple[Colour, Any]":
+        """The fit had the settings been these tensors, and what its likelihood then gains.
+
+        The values take one Newton step, and the log spectrum is taken to be linear in them.
+        """
+        (varying, slopes), (counts, sums, error) = self._varying, self.data
+        total, terms = self.spectrum + error, len(self.shapes.basis)
+        prior = Colour.of_prior(self.window, self.shapes, self.p_white, self.centre)
+        ratio = background.colour_sd_db / background.numeric.colour_sd_db
+        units = pt.concatenate([np.ones(3), ratio * np.ones(terms)])  # new prior SDs, in old ones
+        expected = pt.concatenate([pt.stack([background.level_sd**-2.0]), np.ones(2 + terms)])
+
+        def information(shares: Any) -> Any:
+            return pt.dot(slopes * (counts * pt.sqr(shares)), slopes.T)
+
+        def with_prior(curvature: Any) -> Any:
+            return curvature * pt.outer(units, units) + pt.diag(expected)
+
+        curvature, raised = self.precision - prior.precision, background.floor - self.shapes.floor
+        slope = prior.precision @ (self.values - prior.values)
+        slope -= raised * (slopes @ (counts * varying / total**2))
+        pull = slope * units - expected * (self.values / units - prior.values)
+        step = pt.dot(pt.linalg.inv(with_prior(curvature)), pull)
+        moved = varying * pt.exp(pt.dot(step * units, slopes))
+        now = moved + background.floor + error
+        gain = pt.sum(counts * pt.log(total / now) + sums / total - sums / now)
+        precision = with_prior(curvature + information(moved / now) - information(varying / total))
+        spread = pt.linalg.inv(precision)
+        figures = 0, 2 * pt.log(pt.diag(pt.linalg.cholesky(precision))).sum(), spread[0, 0]
+        shapes, values = (
+            self.shapes._replace(level_sd=background.level_sd),
+            self.values / units + step,
+        )
+        p_white = pt.as_tensor(background.p_white).astype("float64")
+        return Colour(self.window, shapes, p_white, self.centre, values, precision, figures), gain
+
+    def fitted(
+        self,
+        starts: Array,
+        power: float,
+        counts: Array,
+        sums: Array,
+        error: Array,
+        tolerance: float,
+    ) -> "tuple[Colour, Array]":
+        """From each row of `starts` to its mode, with the spectra above the floor."""
+        centre, values = float(np.log(power)), np.array(starts, float, order="C")
+        counts, sums = (
+            np.array(np.broadcast_to(a, (len(values), error.size)), float, order="C")
+            for a in (counts, sums)
+        )
+        precision, spectra, figures = descend(
+            self.shapes, values, centre, counts, sums, error, tolerance
+        )
+        return replace(
+            self, centre=centre, values=values, precision=precision, figures=figures
+        ), spectra
+
+    def refitted(self, power: float, gradient: Array, error: Array, used: Array) -> "Colour":
+        samples, size = gradient.size, 2 * (self.shapes.weights.size - 1)
+        lags = (
+            fft.irfft(np.abs(fft.rfft(gradient, 2 * samples)) ** 2)[: min(samples, size // 2)]
+            / samples
+        )
+        observed = (2 * fft.rfft(lags, size).real - lags[0]) * (self.spectrum + error) ** 2
+        bins = self.shapes.weights * samples / 2
+        data = bins * (1 - used), bins * observed, error
+        starts = np.array([self.values, *self._edged(observed, error)])
+        fits, _ = self.fitted(starts, power, *data, _TOLERANCE)
+        best = np.argmax(fits.log_weights(power) - fits.figures[0])
+        found = {key: getattr(fits, key)[best] for key in ("values", "precision")}
+        return replace(fits, **found, figures=fits.figures[:, best], data=data)
+
+    def _edged(self, observed: Array, error: Array) -> list[Array]:
+        """Small steps cannot reach a sheer edge, so also start where the power sinks to the floor."""
+        floor, frequency_hz = self.shapes.floor, self.shapes.frequency_hz
+        # The band is the run that stands clear of the floor by most, one peak counting little.
+        clear = min(2.5 * np.sqrt(POWER / floor), 8)
+        excess = np.cumsum(np.minimum(observed / (floor + error), 200) - clear)
+        last = np.argmax(excess - np.minimum.accumulate(excess))
+        ends_hz = frequency_hz[[np.argmin(excess[: last + 1]), last]]
+        edged = np.array([ends_hz[0] > 100, ends_hz[1] < 0.97 * frequency_hz[-1]])
+        is_band = ends_hz[1] > 1.3 * ends_hz[0] + 150  # and not a tone
+        if not is_band or np.all(np.diag(self.precision)[1:3][edged] > _PINNED):
+            return []
+        edges = (np.arcsinh(ends_hz / CORNER_HZ) / self.shapes.span - EDGE_MEANS) / EDGE_SD
+        level = np.log(self.shapes.weights @ observed)
+        return [np.pad([level, *np.where(edged, edges, 0)], (0, len(self.shapes.basis)))]
+
+
+class FrameColours:
+    """The same fit for many frames at once, on bands of their bins, which are too wide to show edges.
+
+    Arrays are (bin, frame), in single precision. `weights` is how many observations each bin is worth.
+    """
+
+    def __init__(self, prior: Colour, frequency_hz: Array, weights: Array) -> None:
+        shapes = prior.shapes
+        terms = np.array(
+            [np.interp(frequency_hz, shapes.frequency_hz, row) for row in shapes.basis]
+        )
+        count = len(terms) + 8  # overlapping triangles, about four to each cycle of the last term
+        place = (count - 1) * np.arcsinh(frequency_hz / CORNER_HZ) / shapes.span
+        bands = np.maximum(1 - np.abs(place - np.arange(count)[:, None]), 0) * weights
+        bands = bands[bands.any(axis=1)]
+        self._sizes = sizes = bands.sum(axis=1)
+        coarse = np.ascontiguousarray(terms @ bands.T / sizes)
+        on_bands = shapes._replace(basis=coarse, frequency_hz=bands @ frequency_hz / sizes)
+        self._prior = replace(prior, shapes=on_bands._replace(weights=sizes / sizes.sum()))
+        self._terms, self._bands = terms.T.astype(np.float32), bands.astype(np.float32)
+        # A fit starts from the ridge regression of the bands' log levels.
+        design = np.vstack([np.ones(sizes.size), coarse])
+        ridge = np.diag([0] + [1.0] * len(terms))
+        self._regression = np.linalg.solve((design * sizes) @ design.T + ridge, design * sizes).T
+
+    def fit(self, spectra: Array, free: Array | None, power: float) -> tuple[Array, Fit]:
+        """Each background's spectrum, and the fits, for a hypothesis that expects this power.
+
+        `free` is the share of each bin's degrees of freedom that harmonics have left.
+        """
+        shapes, sizes = self._prior.shapes, self._sizes
+        counts = sizes if free is None else np.maximum((self._bands @ free).T, 0.1 * sizes)
+        sums = np.maximum(self._bands @ spectra, 0).T
+        excess = np.maximum(sums / counts - shapes.floor, 0.3 * shapes.floor)
+        starts = np.log(excess) @ self._regression
+        starts[:, 0] += np.log(np.exp(starts[:, 1:] @ shapes.basis) @ shapes.weights)
+        fits, varying = self._prior.fitted(starts, power, counts, sums, 0 * sizes, _FRAME_TOLERANCE)
+        level = np.log(varying[:, 0]) - fits.values[:, 1:] @ shapes.basis[:, 0]
+        log_spectra = self._terms @ fits.values[:, 1:].T.astype(np.float32) + level.astype(
+            np.float32
+        )
+        return np.exp(log_spectra) + np.float32(shapes.floor), fits

@@ -1,0 +1,87 @@
+"""The built-in parts, and which of them each table of a spec stands for."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import BeforeValidator, SerializeAsAny
+
+from .backgrounds.coloured import Coloured
+from .backgrounds.white import White
+from .ears.gaussian import GaussianNerve
+from .ears.none import NoEar
+from .ears.poisson import PoissonNerve
+from .fields import Section
+from .part import Part, with_numbers
+from .period import LogNormal, LogUniform, Period, Tabled
+from .sources.aperiodic import Aperiodic
+from .sources.from_zero import TrainFromZero
+from .sources.steady import SteadyTrain
+
+_KINDS: dict[str, tuple[str, dict[str, type[Part]]]] = {
+    "period": (
+        "prior",
+        {
+            "uniform": Period,
+            "log-uniform": LogUniform,
+            "log-normal": LogNormal,
+            "mixture": LogNormal,
+            "table": Tabled,
+        },
+    ),
+    "impulse_response": ("train", {"steady": SteadyTrain, "from-zero": TrainFromZero}),
+    "background": ("kind", {"white": White, "coloured": Coloured}),
+    "ear": ("kind", {"gammatone": GaussianNerve, "poisson": PoissonNerve, "none": NoEar}),
+}
+"""For each table: the key that names its part, and the parts by name, the default first."""
+
+TABLES = {table: next(iter(parts.values())) for table, (_, parts) in _KINDS.items()}
+BUILT_IN = (Aperiodic, *(part for _, parts in _KINDS.values() for part in parts.values()))
+
+_DEPENDENTS = {
+    "snr_db": ["snr_weights"],
+    "prior": ["median_hz", "sd_octaves", "weights", "table_hz", "table_density"],
+    "decay_periods": ["decay_ms", "decay_weights"],
+    "decay_ms": ["decay_weights"],
+    "onsets": ["onset_weights"],
+    "stiffness": ["stiffness_weights"],
+    "centroid_scale": ["centroid_weights"],
+    "odd_db": ["odd_weights"],
+    "kind": list(PoissonNerve.model_fields.keys() - GaussianNerve.model_fields.keys()),
+}
+"""Keys that are not inherited once the key that they qualify is set anew."""
+
+
+class _Own(dict[str, Any]):
+    """The keys of a part of the user's own, which no name stands for."""
+
+    kind: type[Part]
+
+
+def inherited(table: Section, changes: Mapping[str, Any]) -> dict[str, Any]:
+    """A table's keys with some changed, to be validated again."""
+    stale = {key for changed in changes for key in _DEPENDENTS.get(changed, ())}
+    keys = {key: value for key, value in table if key not in stale} | dict(changes)
+    if isinstance(table, Part):
+        keys["python"] = table.python.without({*stale, *changes})
+        if type(table) not in BUILT_IN:
+            keys = _Own(keys)
+            keys.kind = type(table)
+    return keys
+
+
+def chosen(table: str) -> tuple[Any, ...]:
+    """Annotations for a spec's field, by which its keys become the part that they name."""
+    key, parts = _KINDS[table]
+
+    def choose(given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        keys = with_numbers(given)
+        kind = (
+            given.kind if isinstance(given, _Own) else parts.get(str(keys.get(key)), TABLES[table])
+        )
+        if kind is SteadyTrain and keys.get("aperiodicity_percent"):
+            kind = Aperiodic
+        return kind.model_validate(dict(keys))
+
+    return BeforeValidator(choose), SerializeAsAny()

@@ -1,0 +1,1 @@
+"""The forms that a Gaussian over waveforms takes, each with its fast products."""

@@ -1,0 +1,121 @@
+"""The forms in which a source gives its components' covariances at one period.
+
+Each has a mean square of one, and components are placed by (timbre, shape).
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+
+from ..arrays import Array
+from .gaussians import Family
+from .noise import Noise
+from .partials import Basis, Columns
+
+
+class Covariances:
+    """What every form gives."""
+
+    def size(self, timbre: int) -> int:
+        """The most degrees of freedom that a timbre has."""
+        raise NotImplementedError
+
+    def families(self, noise: Noise, powers: Array, log_weights: Array) -> Iterator[Family]:
+        """Its sums with a noise, for the (power, timbre, shape) whose log weights are finite."""
+        raise NotImplementedError
+
+    def factor(self, timbre: int, shape: int) -> tuple[Basis, Array]:
+        """F and A, such that one component's sound is F·A·ε for a latent ε ~ N(0, I)."""
+        raise NotImplementedError
+
+
+class Block(NamedTuple):
+    """A basis, and the (timbre, shapes, size) of the components that use its first `size` columns."""
+
+    basis: Basis
+    members: list[tuple[int, Array, int]]
+
+
+class LowRank(Covariances):
+    """F·C·Fᵀ: the sound is F·z, for a short Gaussian z."""
+
+    counts: tuple[int, int]
+
+    def blocks(self, wanted: Array) -> Iterator[Block]:
+        """The bases of the wanted (timbre, shape)."""
+        raise NotImplementedError
+
+    def covariances(self, timbre: int, shapes: Array) -> Array:
+        """(shape, size, size): C, for shapes of one block."""
+        raise NotImplementedError
+
+    def one(self, timbre: int, shape: int) -> tuple[Basis, Array]:
+        """F and C for one component."""
+        wanted = np.zeros(self.counts, bool)
+        wanted[timbre, shape] = True
+        (block,) = self.blocks(wanted)
+        return block.basis, self.covariances(timbre, np.array([shape]))[0]
+
+    def families(self, noise: Noise, powers: Array, log_weights: Array) -> Iterator[Family]:
+        wanted, timbres = np.isfinite(log_weights).any(axis=0), np.arange(self.counts[0])
+        for timbre in np.flatnonzero(wanted.any(axis=1)):
+            for basis, [(_, shapes, _)] in self.blocks(wanted & (timbres == timbre)[:, None]):
+                unit = self.covariances(int(timbre), shapes)
+                covariances = np.concatenate([power * unit for power in powers])
+                yield Family(noise, basis, covariances, log_weights[:, timbre, shapes].ravel())
+
+
+@dataclass(frozen=True, eq=False)
+class Factored(LowRank):
+    """U·Uᵀ, where each component has a U of its own, at any scale and of at most `most` columns."""
+
+    counts: tuple[int, int]
+    most: int
+    columns: Callable[[int, int], Array]
+    _sizes: dict[tuple[int, int], int] = field(default_factory=dict)
+
+    def size(self, timbre: int) -> int:
+        return self.most
+
+    def blocks(self, wanted: Array) -> Iterator[Block]:
+        for timbre, shape in np.argwhere(wanted).tolist():
+            matrix = self.columns(timbre, shape)
+            self._sizes[timbre, shape] = size = matrix.shape[1]
+            basis = Columns(matrix * np.sqrt(matrix.size / np.sum(matrix**2)))
+            yield Block(basis, [(timbre, np.array([shape]), size)])
+
+    def covariances(self, timbre: int, shapes: Array) -> Array:
+        size = self._sizes[timbre, shapes.item()]
+        return np.eye(size)[None] / size
+
+    def factor(self, timbre: int, shape: int) -> tuple[Basis, Array]:
+        basis, covariance = self.one(timbre, shape)
+        return basis, np.sqrt(covariance)
+
+
+@dataclass(frozen=True, eq=False)
+class Stationary(Covariances):
+    """Toeplitz matrices, from their (timbre, lag). With a noise, each is one stationary process."""
+
+    autocovariances: Array
+
+    def size(self, timbre: int) -> int:
+        return self.autocovariances.shape[1]
+
+    def families(self, noise: Noise, powers: Array, log_weights: Array) -> Iterator[Family]:
+        for level, timbre, _ in np.argwhere(np.isfinite(log_weights)):
+            together = noise.plus(powers[level] * self.autocovariances[timbre])
+            yield Family.of_noise(together, log_weights[level, timbre, 0])
+
+    def factor(self, timbre: int, shape: int) -> tuple[Basis, Array]:
+        root = pivoted_root(linalg.toeplitz(self.autocovariances[timbre]))
+        return Factored((1, 1), root.shape[1], lambda *_: root).factor(0, 0)
+
+
+def pivoted_root(covariance: Array) -> Array:
+    """U with U·Uᵀ = a covariance whose mean square is one, in as few columns as rounding allows."""
+    root, order, rank, _ = linalg.lapack.dpstrf(covariance, tol=1e-11, lower=True)
+    return np.tril(root)[np.argsort(order), :rank]

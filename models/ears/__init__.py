@@ -1,0 +1,1 @@
+"""Ears: the path from a waveform to the response that inference sees."""

@@ -1,0 +1,1 @@
+"""Sources: the part of a sound that has a period."""

@@ -1,0 +1,196 @@
+"""The pulse train that began before the window, with the impulse response integrated out.
+
+Train and impulse response together give F·z, where F holds a cosine and a sine at each partial, and z
+is Gaussian for each timbre and shape (3.10, 3.17).
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+import pytensor.tensor as pt
+from scipy import fft
+
+from ..arrays import Array
+from ..covariances.forms import Block, LowRank
+from ..covariances.noise import Noise
+from ..covariances.partials import (
+    Basis,
+    Harmonics,
+    Partials,
+    harmonic_covariances,
+    polynomial,
+    significant,
+    sinusoids,
+    turned_covariances,
+)
+from ..part import Window, vector
+from ..symbolic.interpreter import Tensor
+from .impulse_response import ranks_below_nyquist, stretched
+from .pulse_train import PulseTrain
+from .source import PartialsAt
+
+_MOST_TAPS = 2**17
+"""Of an impulse response whose decay time is a variable, however far a sampler throws that."""
+
+
+class SteadyTrain(PulseTrain):
+    """d(t) = Σₖ gainₖ·cos(2π·νₖ·t), where νₖ is k·f0 unless the source is stiff."""
+
+    def pulses(
+        self,
+        window: Window,
+        taps: int,
+        f0_hz: Tensor,
+        onset_s: Tensor,
+        timbre: list[Tensor],
+        lowest_hz: float,
+    ) -> Tensor:
+        ranks = pt.as_tensor(ranks_below_nyquist(window.rate_hz, lowest_hz))
+        time_s = np.arange(1 - taps, window.samples) / window.rate_hz - onset_s
+        waves = pt.cos(2 * np.pi * time_s[:, None] * f0_hz * stretched(ranks, timbre[0]))
+        return pt.dot(waves, self.gain(window.rate_hz, ranks, f0_hz, *timbre))
+
+    def at(self, window: Window, f0_hz: float, negligible: float = 1e-16) -> "SteadyCovariances":
+        return SteadyCovariances(self, window, f0_hz, negligible)
+
+    @property
+    def unlike_a_comb(self) -> str | None:
+        if any(self.timbre_axes[0]):
+            return "stiffness"
+        return "an envelope of your own" if self.piece("envelope") else None
+
+    @property
+    def as_partials(self) -> "SteadyTrain":
+        return self
+
+    def ratios(self, count: int) -> list[Tensor]:
+        """As `SumOfPartials.ratios`: a series for each stiffness."""
+        ranks = pt.as_tensor(np.arange(1.0, count + 1))
+        return [stretched(ranks, vector([stiffness])) for stiffness in self.timbre_axes[0]]
+
+    def partials(
+        self, window: Window, f0_hz: Tensor, ratios: Tensor, series: int, shapes: Array
+    ) -> PartialsAt:
+        """As `SumOfPartials.partials`."""
+        stiffnesses, f0_hz = self.timbre_axes[0], f0_hz[:, None]
+        size = self.counts[0] // len(stiffnesses)
+        timbres = [vector(values[series * size :][:size])[:, None] for values in self.timbres]
+        ranks = np.arange(1.0, ratios.type.shape[0] + 1)
+        gains = self.gain(window.rate_hz, pt.as_tensor(ranks), f0_hz[..., None], *timbres)
+        phases = 2 * np.pi * (shapes % self.onsets / self.onsets)[:, None] * ratios[None]
+        used, decays = np.unique(shapes // self.onsets, return_inverse=True)
+        every_s = self.decays_s(1 / f0_hz)
+        decay_s = pt.stack([every_s[decay] + pt.zeros_like(f0_hz) for decay in used], axis=1)
+        taps = pt.minimum(pt.ceil(self.reach * window.rate_hz * decay_s.max()) + 1, _MOST_TAPS)
+        variances = self.envelope(pt.arange(taps.astype("int64")) / float(window.rate_hz), decay_s)
+        angles = 2 * np.pi / window.rate_hz * f0_hz * ratios
+        phases += pt.zeros_like(f0_hz)[..., None]
+        return PartialsAt(angles, gains, phases, variances + 1e-100, tuple(decays.tolist()))
+
+
+class SteadyCovariances(LowRank):
+    """The Gaussians over z at one period, each scaled to give F·z a mean square of one."""
+
+    def __init__(
+        self, source: SteadyTrain, window: Window, f0_hz: float, negligible: float
+    ) -> None:
+        self.source, self.window, self.f0_hz, self.counts = source, window, f0_hz, source.counts
+        self._step = 2 * np.pi * f0_hz / window.rate_hz
+        self._ratios, gains = source.gains(window.rate_hz, f0_hz)
+        # Timbres of one coupling keep as many as each other, and so share the solver's factors.
+        variants = np.prod([len(axis) for axis in source.timbre_axes[-2:]])
+        counts = np.repeat(
+            significant(gains, negligible).reshape(-1, variants).max(axis=1), variants
+        )
+        self._gains = [row[:count] for row, count in zip(gains, counts, strict=True)]
+        self._series = np.arange(len(gains)) * len(self._ratios) // len(gains)
+        self._stretched: dict[int, tuple[Array, Array]] = {}
+
+    def size(self, timbre: int) -> int:
+        return 2 * self._gains[timbre].size
+
+    def _is_harmonic(self, series: int) -> bool:
+        return self._ratios[series, 0] == 1
+
+    def _basis(self, series: int, count: int) -> Partials:
+        if self._is_harmonic(series):
+            return Harmonics.of(self.window.samples, self._step, count)
+        return Partials(self.window.samples, self._step * self._ratios[series, :count])
+
+    def blocks(self, wanted: Array) -> Iterator[Block]:
+        """One for each stiffness. A darker timbre uses the first columns of a brighter one's basis."""
+        for series in range(len(self._ratios)):
+            timbres = np.flatnonzero(wanted.any(axis=1) & (self._series == series)).tolist()
+            if members := [(t, np.flatnonzero(wanted[t]), self.size(t)) for t in timbres]:
+                yield Block(self._basis(series, max(size for *_, size in members) // 2), members)
+
+    def covariances(self, timbre: int, shapes: Array) -> Array:
+        gains, series = self._gains[timbre], self._series[timbre]
+        if not self._is_harmonic(series):
+            units, gram = self._moments_of_series(series)
+            turns = gains * self._turns(series, shapes)[:, : gains.size]
+            return turned_covariances(units, shapes // self.source.onsets, turns, gram)[0]
+        moments = self._moments[shapes, : 2 * gains.size + 1]
+        # The mean square is Σₙ Σₘ ψ[m]·d²(n − m)/T, a sum over the harmonics of d².
+        half = fft.next_fast_len(2 * gains.size + 1, real=True)
+        train = fft.irfft(np.append(0.0, gains), 2 * half) * half
+        square = fft.rfft(train**2).real[: 2 * gains.size + 1] / half
+        square[0] /= 2
+        power = (moments.conj() @ (square * self._mean_phasors[: square.size])).real
+        return harmonic_covariances(moments / power[:, None], gains)
+
+    def factor(self, timbre: int, shape: int) -> tuple[Basis, Array]:
+        """The latent is the impulse response's innovation."""
+        gains, series = self._gains[timbre], self._series[timbre]
+        basis, taps = self._basis(series, gains.size), self._variances[shape // self.source.onsets]
+        turns = gains * self._turns(series, np.array([shape]))[0, : gains.size]
+        waves = sinusoids(basis.angles, taps.size).view(complex) * np.sqrt(taps)[:, None]
+        loadings = (waves * turns).view(float).T
+        return basis, loadings / np.sqrt(np.sum(self._gram(basis) @ loadings * loadings))
+
+    @cached_property
+    def _variances(self) -> list[Array]:
+        decays_s = self.source.decays_s(1 / self.f0_hz)
+        return [self.source.tap_variances(self.window.rate_hz, decay_s) for decay_s in decays_s]
+
+    def _turns(self, series: int, shapes: Array) -> Array:
+        """(shape, partial): the phasor of each onset."""
+        onsets = shapes % self.source.onsets / self.source.onsets
+        return np.exp(2j * np.pi * np.outer(onsets, self._ratios[series]))
+
+    def _gram(self, basis: Partials) -> Array:
+        """FᵀF/T."""
+        return basis.gram(Noise.white(self.window.samples, self.window.samples))
+
+    def _moments_of_series(self, series: int) -> tuple[Array, Array]:
+        """The covariance of z for each decay if every gain were one, and `_gram`."""
+        if series not in self._stretched:
+            count = max(
+                g.size for g, s in zip(self._gains, self._series, strict=True) if s == series
+            )
+            basis = self._basis(series, count)
+            waves = sinusoids(basis.angles, max(map(len, self._variances)))
+            rows = [waves[: taps.size] * np.sqrt(taps)[:, None] for taps in self._variances]
+            self._stretched[series] = np.array([own.T @ own for own in rows]), self._gram(basis)
+        return self._stretched[series]
+
+    @cached_property
+    def _angles(self) -> Array:
+        """Harmonics' sums and differences are harmonics too, so one table serves every pair."""
+        return self._step * np.arange(2 * max(gains.size for gains in self._gains) + 1)
+
+    @cached_property
+    def _mean_phasors(self) -> Array:
+        """The mean of exp(iqωn) over the window."""
+        angles, samples = (self._angles + np.pi) % (2 * np.pi) - np.pi, self.window.samples
+        cycles = angles / (2 * np.pi)
+        return np.sinc(samples * cycles) / np.sinc(cycles) * np.exp(0.5j * (samples - 1) * angles)
+
+    @cached_property
+    def _moments(self) -> Array:
+        """(shape, q): Σₘ ψ[m]·exp(iqθₘ), where θₘ is the phase of tap m within the period."""
+        points, onsets = np.exp(1j * self._angles), self.source.onsets
+        spectra = np.array([polynomial(taps, points) for taps in self._variances])
+        turns = np.outer(np.arange(onsets) / onsets, np.arange(points.size))
+        return (spectra[:, None] * np.exp(2j * np.pi * turns)).reshape(-1, points.size)

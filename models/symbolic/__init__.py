@@ -1,0 +1,1 @@
+"""PyTensor plumbing: running small graphs, wrapping kernels as Ops, and following variables."""
