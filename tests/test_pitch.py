@@ -1,4 +1,5 @@
 import csv
+import gc
 from pathlib import Path
 
 import numpy as np
@@ -184,3 +185,4 @@ def test_a_failed_save_keeps_the_old_file(small, tmp_path, monkeypatch):
     with pytest.raises(OSError, match="disk full"):
         estimate_pitch(np.zeros(240), 8000, small).to_netcdf(tmp_path / "result.nc")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+    gc.collect()  # the failure left nothing that crashes the collector
