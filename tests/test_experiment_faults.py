@@ -33,7 +33,8 @@ def start(out, before, *more):
 
 def message(run):
     """A failed run's one line."""
-    (line,) = run.communicate("\n", timeout=120)[1].splitlines()
+    line, *more = run.communicate("\n", timeout=120)[1].splitlines()
+    assert not more, "\n".join([line, *more])
     assert run.returncode == 1 and line.startswith("error: ")
     return line
 

@@ -5,7 +5,7 @@ import multiprocessing
 import time
 from collections.abc import Generator, Iterator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
 from itertools import islice
@@ -14,10 +14,10 @@ import numpy as np
 
 from ...inference.processes import follow_parent
 from ...inference.threads import one_thread, reuse_memory
-from .design import Trial
 from .journal import Key
 from .observers import Observer
 from .tasks import Answer
+from .trial import Trial
 
 _RESTARTS = 3
 _JOBS_IN_HAND = 4
@@ -110,14 +110,12 @@ def on_this_machine(jobs: list[Job], workers: int) -> Outcomes:
 
 
 @contextmanager
-def _silenced(name: str) -> Iterator[None]:
-    logger = logging.getLogger(name)
-    before = logger.level
-    logger.setLevel(logging.CRITICAL + 1)
-    try:
+def _silenced(*names: str) -> Iterator[None]:
+    with ExitStack() as stack:
+        for logger in map(logging.getLogger, names):
+            stack.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.CRITICAL + 1)
         yield
-    finally:
-        logger.setLevel(before)
 
 
 def on_cluster(jobs: list[Job], address: str) -> Outcomes:
@@ -129,7 +127,7 @@ def on_cluster(jobs: list[Job], address: str) -> Outcomes:
         raise ValueError("a scheduler needs Dask: install this package's extra `cluster`") from None
     saved = "finished trials are saved, and the same command resumes the run"
     # The client logs a traceback for each attempt to reach a scheduler that has gone.
-    with _silenced("distributed.client"):
+    with _silenced("distributed", "distributed.client", "tornado", "asyncio"):
         try:
             client = Client(address, timeout=SCHEDULER_TIMEOUT_S, set_as_default=False)
         except OSError:
