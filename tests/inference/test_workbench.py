@@ -18,7 +18,7 @@ from bayespitch.inference import LaplaceMarginal, compare_models, compare_sounds
 from bayespitch.models import hear, load_spec, simulate
 from bayespitch.stimuli import harmonic_complex, noise
 
-EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
+EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 
 
 def run(*arguments):

@@ -28,7 +28,7 @@ from bayespitch.models import load_spec
 from bayespitch.models.chain import Chain
 from bayespitch.stimuli import harmonic_complex, noise, pure_tone, speech_contour, voice
 
-TRACKS = Path(__file__).resolve().parents[2] / "shared" / "data" / "tracks"
+TRACKS = Path(__file__).resolve().parents[3] / "shared" / "data" / "tracks"
 RATE = 16000
 SPEC = load_spec("tracking")
 

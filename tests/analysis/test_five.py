@@ -17,7 +17,7 @@ from bayespitch.analysis.experiments.limens import cramer_rao_percent
 from bayespitch.cli.main import app
 from bayespitch.stimuli import add_masker, pure_tone
 
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
 needs_data = pytest.mark.skipif(
     not (DATA / "human").is_dir(), reason="the listeners' tables are not here"
 )

@@ -18,7 +18,7 @@ from bayespitch.stimuli import harmonic_complex, read_blocks, read_window
 from bayespitch.stimuli.files import audio_files
 
 RATE = 16000
-FAULTS = Path(__file__).parents[2] / "shared/faults"
+FAULTS = Path(__file__).parents[3] / "shared/faults"
 posix = pytest.mark.skipif(os.name != "posix", reason="needs pipes and signals")
 
 

@@ -15,7 +15,7 @@ from bayespitch.inference import estimate_pitch, load_result, log_evidence
 from bayespitch.models import hear, load_spec
 from bayespitch.stimuli import harmonic_complex, noise, pure_tone
 
-NOTES = Path(__file__).resolve().parents[2] / "shared" / "data" / "notes"
+NOTES = Path(__file__).resolve().parents[3] / "shared" / "data" / "notes"
 
 
 def cents(found_hz, true_hz):

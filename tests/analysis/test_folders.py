@@ -32,7 +32,7 @@ from bayespitch.cli.main import app
 from bayespitch.models import Spec, load_spec
 from bayespitch.stimuli import add_masker, harmonic_complex
 
-RELEASED = Path(__file__).parents[2] / "shared" / "released" / "format-1"
+RELEASED = Path(__file__).parents[3] / "shared" / "released" / "format-1"
 
 
 def tone(hz, rng):

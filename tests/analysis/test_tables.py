@@ -27,7 +27,7 @@ from bayespitch.analysis.experiments.workbook import MAX_UNPACKED_MB
 from bayespitch.cli.main import app
 from bayespitch.stimuli import harmonic_complex, write_sound
 
-FAULTS = Path(__file__).parents[2] / "shared" / "faults" / "tables"
+FAULTS = Path(__file__).parents[3] / "shared" / "faults" / "tables"
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
 CLEAN = """file,start_s,duration_s,task,reference_hz,step,listener,response
 sounds/190.wav,0.01,0.05,higher-lower,200.5,-1,a,lower
