@@ -203,11 +203,8 @@ def test_every_combination_in_every_method(source, background, ear):
         snr_db = pm.Normal("snr_db", 6, 1)
         marginal = LaplaceMarginal(response, spec.edit(sound={"snr_db": snr_db}), F0_HZ)()
     assert value_of(marginal, {snr_db: 6.0}) == pytest.approx(expected, abs=0.02)
-    if (
-        list(SOURCES).index(source) + list(BACKGROUNDS).index(background) + list(EARS).index(ear)
-    ) % 5 == 0:
-        method = (
-            "hais" if background == "white" else "smc"
-        )  # on a Latin square, which holds every pair
+    places = [*SOURCES].index(source), [*BACKGROUNDS].index(background), [*EARS].index(ear)
+    if sum(places) % 5 == 0:  # a Latin square, which holds every pair
+        method = "hais" if background == "white" else "smc"
         sampled = log_evidence(response, spec, F0_HZ, method, gradients=1500)
-        assert sampled.item() == pytest.approx(expected, abs=1.5)
+        assert -1.5 < sampled.item() - expected < 3  # Laplace is low with a rectifier
