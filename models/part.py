@@ -197,5 +197,5 @@ def check_weights(name: str, weights: tuple[float, ...] | None, count: int, of: 
 
 def log_total(terms: Tensor) -> Tensor:
     """log Σ exp over the last axis. PyTensor's own is stable only once it has been compiled."""
-    top = pt.maximum(disconnected_grad(terms).max(axis=-1), -1e300)
+    top = pt.maximum(disconnected_grad(terms).max(axis=-1), np.float64(-1e300))
     return top + pt.log(pt.exp(terms - top[..., None]).sum(axis=-1))

@@ -52,7 +52,7 @@ def stretched(rank: Tensor, stiffness: Tensor) -> Tensor:
 
 def coupling(f0_hz: Tensor, scale: Tensor, exponent: Tensor) -> Tensor:
     """Spectral width λ̂ for a centroid of a·√f0 (5.4-5.6), or another power; vast if uncoupled."""
-    finite = pt.minimum(scale, LARGEST)  # infinity itself would make every gradient NaN
+    finite = pt.minimum(scale, np.float64(LARGEST))  # infinity itself would make every gradient NaN
     return finite * np.sqrt(np.pi * PIVOT_HZ / 2) * (f0_hz / PIVOT_HZ) ** exponent
 
 
@@ -153,7 +153,7 @@ class ImpulseResponse(Source):
             smoothing = kernel(frequency_hz, width_hz)
         # Where nothing at all is left, the fundamental is what remains.
         kept = smoothing * rank_gain(rank, tilt, odd) * taper(frequency_hz, rate_hz)
-        return kept + 1e-100 * (rank < 1.5)
+        return kept + (rank < 1.5) * np.float64(1e-100)
 
     @property
     def _lowest_partial(self) -> float:
