@@ -147,8 +147,8 @@ class Search:
     def _contenders(self, peaks: list[Peak], alone: float) -> list[Peak]:
         """The peaks that might win at their own modes."""
         best = max((peak.log_mass for peak in peaks), default=alone)
-        margin = max(tuning.CONTENTION, self._fitted * tuning.OWN_BACKGROUND_SHARE * (best - alone))
-        return [p for p in peaks[:2] if p.log_mass > max(best - margin, alone + tuning.LEAST_LEAD)]
+        lowest = max(best - tuning.CONTENTION, alone + tuning.LEAST_LEAD)
+        return [peak for peak in peaks[:2] if peak.log_mass > lowest]
 
     def _with(self, anchors: list[Anchor], refits: list[Anchor]) -> list[Anchor]:
         """Add refits. One in the basin of the fit with no pitch replaces it, if the background is known.

@@ -46,17 +46,12 @@ class _Finder:
             strong = min(best.log_mass - self.floor, landscape.gain(best.cell)) > tuning.CONTENTION
             others = others[:rivals] if strong else []
             if len(peaks) >= least:
-                unseen = min(
-                    np.ptp([p.height - screened[p.cell] for p in peaks]), tuning.MOST_UNSEEN
-                )
-                lowest = screened[best.cell] - 2 * tuning.CONTENTION - unseen
+                lowest = screened[best.cell] - 2 * tuning.CONTENTION
                 lowest = min([lowest, *(screened[peak.cell] for peak in others)])
                 queue = [cell for cell in queue if screened[cell] > lowest]
             queue = [c for c in queue if screened[c] > hopeless or landscape.is_cheap(c)]
             queue = [cell for cell in queue if self._is_new(grid.nodes[cell], peaks)]
-            families = [(best, tuning.RELATIVES[: 1 + least])] if strong else []
-            families += [(peak, tuning.RIVALS_RELATIVES) for peak in others[:-1]]
-            todo = next(filter(None, (self._relatives(*family, peaks) for family in families)), [])
+            todo = self._relatives(best, tuning.RELATIVES[: 1 + least], peaks) if strong else []
             if not todo:
                 todo, queue = [(cell, None) for cell in queue[:2]], queue[2:]
             if not todo:

@@ -36,16 +36,7 @@ def propose(waveform: Array, grid: Grid, floor: float) -> list[tuple[float, floa
         tuning.COST_OF_A_BAND,
     )
     cells = local_maxima(gains)[:2]
-    proposed = [(f0_hz[cell], gains[cell]) for cell in cells if gains[cell] > tuning.LEAST_GAIN]
-    # A low tone spans too few bins to gain much in any band, yet it is most of the power.
-    top = int(np.argmax(twice))
-    if (
-        not proposed
-        and 4 * twice[top] / samples > tuning.LOW_TONE_SHARE * energy[-1]
-        and top / scale > grid.low_hz
-    ):
-        return [(min(top / scale, grid.high_hz), tuning.LEAST_GAIN)]
-    return proposed
+    return [(f0_hz[cell], gains[cell]) for cell in cells if gains[cell] > tuning.LEAST_GAIN]
 
 
 @kernel
@@ -110,11 +101,7 @@ def envelope_rate(channels: Array, rate_hz: float, low_hz: float) -> float | Non
     chance = 2 * np.sqrt(np.sum(overlapping / np.diff([*starts, power.size]))) / size
     # A peak counts by how far it rises from the trough before it, so that ripples on a slope do not.
     rise = correlation[lags] - np.minimum.accumulate(correlation)[lags]
-    # A few periods cannot beat chance by much, so repeating nearly exactly is enough too.
-    nearly_exact = tuning.NEARLY_EXACT * abs(correlation[1]) * np.maximum(1 - lags / samples, 0.6)
-    clear = np.minimum(correlation[lags], rise) > np.minimum(
-        tuning.BEYOND_CHANCE * chance, nearly_exact
-    )
+    clear = np.minimum(correlation[lags], rise) > tuning.BEYOND_CHANCE * chance
     lags, rise = lags[clear], rise[clear]
     if lags.size == 0:
         return None

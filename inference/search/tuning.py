@@ -58,10 +58,6 @@ WIDEST_PEAK = 0.1
 """In log f0. Even a window of two periods has a narrower one."""
 RELATIVES = (2, 3, 1 / 2, 1 / 3)
 """The screen is too blunt to choose among these multiples of a strong period, so each is visited."""
-RIVALS_RELATIVES = (1 / 2, 2)
-"""A runner-up's octaves, which are the likeliest to beat the next runner-up."""
-MOST_UNSEEN = 200.0
-"""The screen's observed error widens the queue of peaks to visit, but by no more than this."""
 OFF_THE_TOP = 0.01
 """The share of its gain that a peak may be short by, where the screen places it."""
 CHEAP_FLOPS = 4e8
@@ -97,8 +93,6 @@ CONVINCING = 40.0
 """A periodic start leaves its mark on the mode and would give noise a pitch, so it needs this gain."""
 LEAST_LEAD = 8.0
 """Refitting a period with less would only let it bend noise its way."""
-OWN_BACKGROUND_SHARE = 0.15
-"""The share of its lead over no pitch that a period may gain from a background of its own."""
 SAME_BASIN = 10.0
 """Fits whose backgrounds' evidence is this close are of one mode, so only the period's is kept."""
 SAME_PEAK_BINS = 0.05
@@ -128,12 +122,10 @@ NEAR_THE_BEST = 0.9
 """The share of the best proposal's gain that the second must have to be fitted too."""
 MULTIPLE_TOLERANCE, MULTIPLES = 0.015, 4
 """The leader's background serves for a proposal this near one of its first submultiples."""
-LOW_TONE_SHARE = 0.45
-"""A low tone spans too few bins to gain in any band, so one with this share of the power is proposed."""
 
 # Repetition in the envelopes
 
-BEYOND_CHANCE, NEARLY_EXACT = 4.5, 0.7
-"""A lag counts if it is this many SDs above chance, or, in a few periods, repeats this exactly."""
+BEYOND_CHANCE = 4.5
+"""A lag counts if it is this many SDs above chance, which noise seldom reaches at any lag."""
 SHORTEST_OF_THE_BEST = 0.8
 """Multiples of a period repeat as well as it does, so the shortest lag with this share of the best wins."""
