@@ -25,10 +25,10 @@ from bayespitch.analysis.experiments.five.experiment import NETWORKS, all_scores
 from bayespitch.analysis.experiments.five.listeners import Listeners
 from bayespitch.analysis.experiments.five.scoring import CLASS_PERCENT, model_curves
 from bayespitch.analysis.experiments.percepts import QUANTILE_SHARES
-from bayespitch.inference import log_evidence
 from bayespitch.inference.posterior import Cells
 from bayespitch.inference.threads import cores
 from bayespitch.models import hear, load_spec
+from bayespitch.models.mixture import Component, Mixture
 
 SEED = 1
 SOURCES = {
@@ -64,10 +64,12 @@ def heard():
 
 
 def profiles(spec):
-    """For each trial, log P(A|Ω) at its nodes."""
+    """For each trial, log P(A|Ω) at its nodes. With no ear that is the prior's density, which all share."""
     _, responses, wanted = heard()
+    mixture = Mixture(spec, responses[0].size)
+    priors = np.array([mixture.gaussian(Component(f0_hz, 0, 0, 0)) for f0_hz in np.exp(LOG_F0)])
     for response, near in zip(responses, wanted, strict=True):
-        yield log_evidence(response, spec, np.exp(LOG_F0[near])).values
+        yield [prior.log_density(response.values)[0] for prior in priors[near]]
 
 
 def scores_of(source):
