@@ -126,7 +126,7 @@ def settled(model):
     return mode, np.linalg.inv((hessian + hessian.T) / 2), named
 
 
-def hierarchy(seed, rate_hz=8000, draws=400):
+def hierarchy(seed, rate_hz=8000, draws=550):
     """Each sound's SNR with their mean and SD, a stiffness, and an exponent in a user's kernel."""
     spec = load_spec("coupled").edit(
         sound={"sample_rate_hz": rate_hz},
@@ -157,9 +157,18 @@ def hierarchy(seed, rate_hz=8000, draws=400):
         mode, covariance, named = settled(model)
         print(f"found the mode in {time.perf_counter() - began:.0f} s", flush=True)
         starts = list(map(named, rng.multivariate_normal(mode, 2 * covariance, 2)))
-        step = pm.NUTS(model.value_vars, scaling=covariance, is_cov=True, step_scale=1.5)
+        # The posterior is nearly this Gaussian, so short paths of untuned steps serve best.
+        steps = {
+            "step_scale": 1.6,
+            "adapt_step_size": False,
+            "max_treedepth": 2,
+            "early_max_treedepth": 2,
+        }
+        step = pm.NUTS(
+            model.value_vars, scaling=covariance, is_cov=True, **steps, mode="FAST_COMPILE"
+        )
         options = {"random_seed": seed, "progressbar": False, "cores": 2, "chains": 2}
-        trace = pm.sample(draws, tune=30, step=step, initvals=starts, **options)
+        trace = pm.sample(draws, tune=15, step=step, initvals=starts, **options)
         seconds, left = time.perf_counter() - began, refresh(trace)
     truth = {
         "mean_db": snrs_db.mean(),
