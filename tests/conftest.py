@@ -1,6 +1,7 @@
 import matplotlib
 import pytest
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 from bayespitch.models import load_spec
 
@@ -32,3 +33,11 @@ def small():
 def earless():
     """The default model with no ear, which is quick at full size."""
     return load_spec("natural").edit(ear={"kind": "none"})
+
+
+@pytest.fixture(scope="module", autouse=True)
+def one_core(request):
+    """Dense algebra crawls when workers' BLAS threads compete. Two modules keep theirs, to test threads."""
+    threaded = request.path.stem in ("test_pitch", "test_machines")
+    with threadpool_limits(None if threaded else 1):
+        yield
