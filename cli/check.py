@@ -17,7 +17,7 @@ def check(
         list[float], Option(metavar="HZ", help="A pitch to check; repeat it for several.")
     ],
     model: sounds.Model = "natural",
-    gradients: sounds.Gradients = 50_000,
+    gradients: sounds.Gradients = None,
     start: sounds.Start = None,
     duration: sounds.Duration = None,
     channel: sounds.Channel = None,
@@ -29,7 +29,7 @@ def check(
 ) -> None:
     """Check the Laplace evidence against HAIS and SMC.
 
-    Each pitch takes about six minutes on the default 80 ms, and under a minute on 10 ms.
+    Each pitch takes from three to ten minutes on the default 80 ms, and under a minute on 20 ms.
     """
     from ..models.loading import load_spec
     from ..models.messages import printable
@@ -47,8 +47,8 @@ def check(
             response, spec, f0, gradients=gradients, seed=source["seed"], progress=progress
         )
     if json:
-        for period in result.periods:
-            terminal.emit(source | {"model": spec.name} | period.summary())
+        for summary in result.summaries():
+            terminal.emit(source | {"model": spec.name} | summary)
     else:
         text = repr(result).replace(", or choose another `start`", "")
         print(text.replace("`gradients`", "--gradients"), flush=True)

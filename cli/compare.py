@@ -28,7 +28,7 @@ def compare(
     method: Annotated[
         Literal["laplace", "hais", "smc"], Option(help="How to integrate.")
     ] = "laplace",
-    gradients: sounds.Gradients = 50_000,
+    gradients: sounds.Gradients = None,
     repeats: Annotated[
         int, Option(min=1, max=MAX_REPEATS, metavar="N", help="Nerve-noise seeds for each sound.")
     ] = 3,
@@ -44,10 +44,13 @@ def compare(
     plot: Annotated[Path | None, Option(metavar="PNG", help="Draw the Bayes factors.")] = None,
     force: Force = False,
 ) -> None:
-    """Compare models by their evidence, summed over the sounds."""
+    """Compare models by their evidence, summed over the sounds.
+
+    Unless a model sets its SNR, the factors are also shown at other SNRs, and with it integrated out.
+    """
     import xarray as xr
 
-    from ..inference import comparison
+    from ..inference import comparison, sensitivity
     from ..models.loading import load_spec
     from ..models.response import load_response
 
@@ -73,11 +76,16 @@ def compare(
             tables.append(
                 comparison.compare_repeats(hearings, models, method, gradients, seed or 0, progress)
             )
+            varied = None
+            if not sweep and any(map(sensitivity.snr_is_open, models)):
+                firsts = (responses[0] for responses in hearings)
+                varied = sensitivity.snr_sensitivity(firsts, models, progress=progress)
+        records = _records(tables[-1], varied)
         if json:
-            for record in _records(tables[-1]):
+            for record in records:
                 terminal.emit(record | setting | {"method": method, "n_sounds": len(hearings)})
         else:
-            print(f"{key} = {value}\n" * bool(sweep) + _text(tables[-1]), flush=True)
+            print(f"{key} = {value}\n" * bool(sweep) + _text(records), flush=True)
     if figure:
         from ..analysis.model_plots import plot_comparison
 
@@ -86,21 +94,54 @@ def compare(
         figure.write_figure(lambda: [plot_comparison(table)])
 
 
-def _records(table: "xr.Dataset") -> list[dict[str, Any]]:
+def _records(table: "xr.Dataset", varied: "xr.Dataset | None") -> list[dict[str, Any]]:
     rows = table.drop_dims("sound").to_dataframe().reset_index()
-    return rows.astype(object).where(rows.notna(), None).to_dict("records")
+    records = rows.astype(object).where(rows.notna(), None).to_dict("records")
+    if varied is not None:
+        varied = varied - varied.isel(model=int(table["log_marginal"].values.argmax()))
+    for index, record in enumerate(records):
+        if table.attrs["method"] == "laplace":
+            record["converged"] = None
+        if varied is not None:
+            factors = varied["log_bayes_factor"][index].to_series()
+            record["log_bayes_factor_by_snr_db"] = {f"{db:g}": f for db, f in factors.items()}
+            record["log_bayes_factor_any_snr"] = float(varied["integrated"][index])
+    return records
 
 
-def _text(table: "xr.Dataset") -> str:
-    records = _records(table)
+def _text(records: list[dict[str, Any]]) -> str:
     width = max(len(name) for name in ["model", *(record["model"] for record in records)])
-    lines = [f"{'model':{width}}  log evidence  MC error  log Bayes factor  seed SD  probability"]
+    lines = [
+        f"{'model':{width}}  log evidence    error  log Bayes factor   margin  seed SD  probability"
+    ]
     for row in records:
+        error = "unknown" if row["se"] is None else f"{row['se']:.2f}"
         spread = "-" if row["seed_sd"] is None else f"{row['seed_sd']:.2f}"
         remark = "" if row["resolved"] else "  unresolved"
-        remark += "" if row["converged"] else ": the sampler has not converged; raise --gradients"
+        if row["converged"] is False:
+            remark += ": the sampler has not converged; raise --gradients"
         lines.append(
-            f"{row['model']:{width}}  {row['log_evidence']:12.2f}  {row['se']:8.2f}  "
-            f"{row['log_bayes_factor']:16.2f}  {spread:>7}  {row['probability']:11.3g}{remark}"
+            f"{row['model']:{width}}  {row['log_evidence']:12.2f}  {error:>7}  "
+            f"{row['log_bayes_factor']:16.2f}  {row['margin']:7.2f}  {spread:>7}  "
+            f"{row['probability']:11.3g}{remark}"
         )
-    return "\n".join(lines)
+    return "\n".join(lines + _snr_lines(records, width))
+
+
+def _snr_lines(records: list[dict[str, Any]], width: int) -> list[str]:
+    if not (snrs := records[0].get("log_bayes_factor_by_snr_db")):
+        return []
+    lines = [
+        "",
+        "The log Bayes factor by Laplace, for other values of sound.snr_db than the default, 0:",
+    ]
+    lines.append(
+        f"{'model':{width}}" + "".join(f"{db + ' dB':>10}" for db in snrs) + "  integrated out"
+    )
+    flips = False
+    for row in records:
+        factors = [*row["log_bayes_factor_by_snr_db"].values(), row["log_bayes_factor_any_snr"]]
+        cells = "".join(f"{factor:10.1f}" for factor in factors[:-1])
+        lines.append(f"{row['model']:{width}}{cells}  {factors[-1]:14.1f}")
+        flips |= max(factors) > row["margin"]
+    return lines + ["Which model wins depends on the SNR."] * flips

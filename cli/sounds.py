@@ -33,12 +33,12 @@ Model = Annotated[
     str, Option(metavar="NAME|PATH", help="natural, coupled, uncoupled or a TOML spec.")
 ]
 Gradients = Annotated[
-    int,
+    int | None,
     Option(
         metavar="N",
         min=1,
         max=MAX_GRADIENTS,
-        help="Each sampler's budget at each period, tuning included.",
+        help="Each run's budget, tuning included. By default it takes what it needs.",
     ),
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON object a line.")]

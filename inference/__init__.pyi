@@ -9,9 +9,11 @@ from .pitch import estimate_pitch as estimate_pitch
 from .pitch import infer_pitch as infer_pitch
 from .result import PitchResult as PitchResult
 from .result import load_result as load_result
+from .sampling.bracket import bracket_evidence as bracket_evidence
 from .sampling.check import check_evidence as check_evidence
-from .sampling.sampler import bracket_evidence as bracket_evidence
+from .sampling.ratio import evidence_ratio as evidence_ratio
 from .sampling.sampler import sample_evidence as sample_evidence
+from .sensitivity import snr_sensitivity as snr_sensitivity
 from .solver import Laplace as Laplace
 from .solver import ResidualWarning as ResidualWarning
 from .tracking.result import PitchTrack as PitchTrack

@@ -19,13 +19,13 @@ from ..models.spec import Spec
 from .evidence import Method
 from .limits import MAX_REPEATS, check_budget, check_sampled
 from .posterior import Posterior
-from .solver import Laplace
+from .solver import QUADRATURE_ERROR, Laplace, pooled
 from .threads import Progress, quietly
 
 Models = Sequence[SpecLike]
 
-_SHARE_SAMPLED = 0.02
-"""A sampler is run at each peak that has this share of the mass, up to three."""
+_SHARE_THAT_MATTERS = 1e-4
+"""Of a model's evidence: a hypothesis with less, such as "no pitch" for a clear tone, need not converge."""
 
 
 def compare_models(
@@ -44,17 +44,17 @@ def compare_models(
     response
         Every model scores the same responses, so they must agree on the rate and the channels.
     method
-        A sampler measures its gap to Laplace at the leading peaks, and corrects the integral by it.
+        A sampler anneals from the leading period to each model's leading peaks, and to "no pitch".
 
     Returns
     -------
     xarray.Dataset
-        Along `model`: `log_evidence`, given a pitch, and its Monte Carlo error `se`; `log_marginal`,
-        in which each sound may have no pitch, by the spec's `p_periodic`; from that,
-        `log_bayes_factor` against the best model, and the posterior `probability`,
-        the models being equally likely beforehand; `converged`; and `resolved`, which is false where
-        error could flip the order. `by_sound` has each sound's own log-evidence, and `no_pitch` the
-        summed log P(A | no pitch).
+        Along `model`: `log_evidence`, given a pitch, and `no_pitch`, with their error `se`, which is NaN
+        if it is unknown; `log_marginal`, in which each sound may have no pitch, by the spec's
+        `p_periodic`; from that, `log_bayes_factor` against the best model, and the posterior
+        `probability`, the models being equally likely beforehand; `margin`, by which that factor may be
+        wrong; `resolved`, which is false where that could flip the order; and `converged`, which is true
+        only where samplers ran and their bounds met. `by_sound` has each sound's own log-evidence.
     """
     responses = [response] if isinstance(response, xr.DataArray) else list(response)
     return compare_repeats([[one] for one in responses], specs, method, gradients, seed, progress)
@@ -134,8 +134,9 @@ def _loaded(specs: Models) -> list[Spec]:
     return [load_spec(spec) for spec in specs]
 
 
-def _distinct(names: list[str]) -> list[str]:
+def distinct_names(specs: list[Spec]) -> list[str]:
     """Edited specs keep their names, so repeats are numbered."""
+    names = [spec.name for spec in specs]
     return [
         name if name not in names[:i] else f"{name} ({names[: i + 1].count(name)})"
         for i, name in enumerate(names)
@@ -160,99 +161,97 @@ def compare_repeats(
     for response in (responses[0] for responses in hearings):
         for spec in specs:
             checked(response, spec)
-            if method != "laplace" and spec.ear.is_noisy:
+            if method != "laplace" and spec.is_sampled:
                 check_sampled(response.sizes["time"])
     repeats = max(map(len, hearings))
-    marginals = np.empty((len(specs), len(hearings), repeats))
-    first = np.empty((5, len(specs), len(hearings)))
+    repeated, firsts = np.empty((len(specs), len(hearings), repeats)), []
     for sound, responses in enumerate(hearings):
         for repeat, response in enumerate(responses):
             progress("comparing", sound * repeats + repeat, len(hearings) * repeats)
-            for model, fit in enumerate(_fits(response, specs)):
-                posterior = fit.posterior()
-                marginals[model, sound, repeat:] = fit.either(posterior.cells.total)
-                if repeat == 0:
-                    rng = np.random.default_rng([seed, sound, model])
-                    gap, error, converged = _correction(fit, posterior, method, gradients, rng)
-                    total, error = posterior.cells.total + gap, np.hypot(error, posterior.error)
-                    first[:, model, sound] = (
-                        total,
-                        fit.either(total),
-                        error,
-                        converged,
-                        fit.no_pitch,
-                    )
-    names = _distinct([spec.name for spec in specs])
-    return _table(names, marginals, *first).assign_attrs(method=method)
+            fits = pooled(response, specs)
+            posteriors = [fit.posterior() for fit in fits]
+            marginals = [f.either(p.cells.total) for f, p in zip(fits, posteriors, strict=True)]
+            repeated[:, sound, repeat:] = np.array(marginals)[:, None]
+            if repeat == 0:
+                rng = np.random.default_rng([seed, sound])
+                firsts.append(_scored(fits, posteriors, method, gradients, rng, progress))
+    is_untried = repeats == 1 and isinstance(hearings[0], Hearings) and specs[0].ear.is_noisy
+    table = _table(xr.concat(firsts, "sound").transpose("model", ...), repeated, is_untried)
+    coords = {"model": distinct_names(specs), "sound": np.arange(len(hearings))}
+    return table.assign_coords(coords).assign_attrs(method=method)
 
 
-def _fits(response: xr.DataArray, specs: list[Spec]) -> list[Laplace]:
-    """One model's luck in the search for modes must not count as evidence, so they pool them."""
-    fits = [Laplace(response, spec) for spec in specs]
-    found = [max(fit.anchors, key=lambda a: a.expansion.value).waveform for fit in fits]
-    for index, fit in enumerate(fits):
-        fit.adopt(found[:index] + found[index + 1 :])
-    return fits
-
-
-def _correction(
-    fit: Laplace,
-    posterior: Posterior,
+def _scored(
+    fits: list[Laplace],
+    posteriors: list[Posterior],
     method: Method,
     gradients: int | None,
     rng: np.random.Generator,
-) -> tuple[float, float, bool]:
-    """The sampled less the Laplace log-evidence, its error, and whether the sampler converged."""
-    if method == "laplace" or not fit.likelihood.hides:
-        return 0.0, 0.0, True
-    from .sampling.sampler import sample_at
-
-    shares = np.exp([hill.cells.total - posterior.cells.total for hill in posterior.hills[:3]])
-    shares = shares[: max(np.sum(shares > _SHARE_SAMPLED), 1)]
-    runs = [
-        sample_at(fit, h.f0_hz, method, gradients, seed=rng) for h in posterior.hills[: shares.size]
-    ]
-    gaps = np.array([run.gap for run in runs]) + np.log(shares / shares.sum())
-    error = np.linalg.norm(special.softmax(gaps) * [run.se for run in runs])
-    return float(special.logsumexp(gaps)), float(error), all(run.converged for run in runs)
-
-
-def _table(
-    names: list[str],
-    repeated: Array,
-    by_sound: Array,
-    marginals: Array,
-    errors: Array,
-    converged: Array,
-    no_pitch: Array,
+    progress: Progress,
 ) -> xr.Dataset:
-    """`repeated` is Laplace's log P(A) for each (model, sound, repeat). The rest are (model, sound)."""
-    total, trusted, se = (
-        marginals.sum(axis=1),
-        converged.all(axis=1),
-        np.linalg.norm(errors, axis=1),
+    """One response's figures. A difference errs by `random` as an SD, and by `nats` or a `share` of it."""
+    values = np.array([(p.cells.total, f.no_pitch) for f, p in zip(fits, posteriors, strict=True)])
+    random, converged = np.array([p.error for p in posteriors]), np.zeros(len(fits), bool)
+    level, nats, share = np.transpose([fit.errors for fit in fits])
+    if method != "laplace":
+        from .sampling.correction import sampled_correction
+
+        found = sampled_correction(fits, posteriors, method, gradients, rng, progress)
+        values += found.gaps
+        priors = np.array([fit.either([0, -np.inf], [-np.inf, 0]) for fit in fits])
+        weights = special.softmax(values + priors, axis=1)
+        level = np.hypot(found.level_error, found.errors[:, 0])
+        random = np.hypot(random, np.linalg.norm(weights * found.errors, axis=1))
+        converged = np.all(found.converged | (weights < _SHARE_THAT_MATTERS), axis=1)
+        nats, share = 0 * nats + QUADRATURE_ERROR, 0 * share
+    columns = {
+        "log_evidence": values[:, 0],
+        "no_pitch": values[:, 1],
+        "log_marginal": [fit.either(*pair) for fit, pair in zip(fits, values, strict=True)],
+        "se": np.hypot(level, [p.error for p in posteriors]),
+        "random": random,
+        "nats": nats,
+        "share": share,
+        "trusted": converged | (method == "laplace"),
+        "converged": converged,
+    }
+    return xr.Dataset({name: ("model", np.array(column)) for name, column in columns.items()})
+
+
+def _table(first: xr.Dataset, repeated: Array, is_untried: bool) -> xr.Dataset:
+    """`repeated` is Laplace's log P(A) for each (model, sound, repeat), and `first` is (model, sound).
+
+    `is_untried` says that the nerve's noise would move the factors, and that no repeat shows how far.
+    """
+    marginals, random, nats, share = (
+        first[n].values for n in ("log_marginal", "random", "nats", "share")
     )
+    total, trusted = marginals.sum(axis=1), first["trusted"].values.all(axis=1)
     best, second = np.argsort(-total)[:2]
     # Each model is set against the best, and the best against the runner-up.
     rival = np.where(np.arange(total.size) == best, second, best)
-    seed_sd = np.full(total.size, np.nan)
+    sizes, seed_sd = np.abs(marginals - marginals[rival]), np.full(total.size, np.nan)
     if repeated.shape[2] > 1:  # the sounds' noises are independent, so their variances add
         seed_sd = np.sqrt((repeated - repeated[rival]).var(axis=2, ddof=1).sum(axis=1))
-    doubt = np.hypot(np.hypot(se, se[rival]), np.nan_to_num(seed_sd))
+    # A log likelihood ratio that is all noise has a variance of twice its mean.
+    by_seed = np.sqrt(2 * sizes.sum(axis=1)) if is_untried else np.nan_to_num(seed_sd)
+    sd = np.hypot(np.linalg.norm(np.hypot(random, random[rival]), axis=1), by_seed)
+    # The approximation's errors may all have one sign, so they add.
+    bias = np.max([nats, nats[rival], share * sizes, share[rival] * sizes], axis=0).sum(axis=1)
     columns = {
-        "log_evidence": by_sound.sum(axis=1),
+        "log_evidence": first["log_evidence"].values.sum(axis=1),
         "log_marginal": total,
-        "se": se,
+        "se": np.linalg.norm(first["se"].values, axis=1),
         "log_bayes_factor": total - total[best],
+        "margin": bias + 3 * sd,
         "seed_sd": seed_sd,
         "probability": special.softmax(total),
-        "converged": trusted,
-        "resolved": (np.abs(total - total[rival]) > 3 * doubt + 1e-3) & trusted & trusted[rival],
-        "no_pitch": no_pitch.sum(axis=1),
+        "converged": first["converged"].values.all(axis=1),
+        "resolved": (np.abs(total - total[rival]) > bias + 3 * sd) & trusted & trusted[rival],
+        "no_pitch": first["no_pitch"].values.sum(axis=1),
     }
     variables: dict[str, Any] = {name: ("model", column) for name, column in columns.items()}
-    variables["by_sound"] = (("model", "sound"), by_sound)
-    return xr.Dataset(variables, {"model": names, "sound": np.arange(by_sound.shape[1])})
+    return xr.Dataset(variables | {"by_sound": first["log_evidence"]})
 
 
 def swept(models: Models, key: str, values: Sequence[Any]) -> list[list[Spec]]:

@@ -28,7 +28,7 @@ def log_evidence(
     f0_hz: ArrayLike,
     method: Method = "laplace",
     *,
-    curvature: Curvature = "gauss-newton",
+    curvature: Curvature = "bulk",
     refit: bool = False,
     gradients: int | None = None,
     seed: Seed = 0,
@@ -45,7 +45,8 @@ def log_evidence(
     method
         Laplace's, or one of the samplers of `sample_evidence`, which take `gradients` and `seed`.
     curvature
-        ``"exact"`` is the thesis's Hessian (3.33). It implies `refit`.
+        ``"bulk"`` is ``"gauss-newton"`` with what quiet channels add over the posterior's bulk, where the
+        ear has a fast form for that. ``"exact"`` is the thesis's Hessian (3.33). It implies `refit`.
     refit
         Fit every period's leading components at their own modes, at about a second each, where by
         default all periods share the best modes found.
@@ -60,10 +61,12 @@ def log_evidence(
             raise ValueError(f"{name} must be one of {get_args(kind)}, not {value!r}")
     check_budget(gradients)
     f0 = checked_f0(f0_hz, spec := load_spec(spec))
-    if method != "laplace" and spec.ear.is_noisy:
+    if method != "laplace" and spec.is_sampled:
         return _sampled(response, spec, f0, method, gradients, seed, progress)
-    laplace = Laplace(response, spec, progress)
     refit = refit or curvature == "exact"
+    laplace = Laplace(
+        response, spec, progress, curvature="bulk" if curvature == "exact" else curvature
+    )
     values = laplace.refitted(f0, curvature) if refit else laplace.log_evidence(f0)
     modes = "none needed" if laplace.likelihood.is_gaussian else "own" if refit else "shared"
     attrs = {"method": method, "curvature": curvature, "modes": modes}
@@ -82,12 +85,15 @@ def _sampled(
     seed: Seed,
     progress: Progress,
 ) -> xr.DataArray:
-    from .sampling.problem import check_samplable
-    from .sampling.sampler import sample_at
+    from .sampling.problem import Problem, check_samplable
+    from .sampling.sampler import sample_problem, seed_at
 
     check_samplable(response, spec)
     laplace = Laplace(response, spec, progress)
-    runs = [sample_at(laplace, f0, method, gradients, seed=seed) for f0 in f0_hz]
+    runs = [
+        sample_problem(Problem(laplace, f0), method, gradients, "auto", seed_at(seed, f0), progress)
+        for f0 in f0_hz
+    ]
     for run in runs:
         if not run.converged:
             warnings.warn(repr(run), stacklevel=3)

@@ -13,6 +13,7 @@ from ..models.loading import SpecLike, load_spec
 from ..models.mixture import Component, Mixture
 from ..models.part import POWER
 from ..models.response import checked_f0
+from ..models.spec import Spec
 from .laplace.anchor import Anchor
 from .laplace.likelihood import Curvature
 from .laplace.nerve import likelihood_of
@@ -26,6 +27,14 @@ from .threads import Progress, own_threads, quietly, spread
 _REFIT_MARGIN = 10.0
 _COLUMNS = 1200
 """The most that periods put into one solve together."""
+
+_FULL_SIZE = 2560
+QUADRATURE_ERROR, _COLOUR_ERROR = 0.1, 3.0
+"""In nats: that of the integral over Ω, and that of Laplace's method over a background's colour."""
+_QUIET_ERRORS, _ACTIVE_ERRORS = (50.0, 3.0, 0.01), (300.0, 30.0, 0.25)
+"""As `Laplace.errors` gives them at full size, without and with power above phase locking."""
+_ACTIVE_SHARE = 0.02
+"""Of the mode's power. The nerve's noise alone puts about half as much there."""
 
 
 class ResidualWarning(UserWarning):
@@ -45,6 +54,8 @@ class Laplace:
         Told of each step.
     near
         The anchors of a like spec, whose basins are then kept in place of a search.
+    curvature
+        That of the anchors, as for `log_evidence`.
     """
 
     def __init__(
@@ -54,20 +65,25 @@ class Laplace:
         progress: Progress = quietly,
         *,
         near: list[Anchor] | None = None,
+        curvature: Curvature = "bulk",
     ) -> None:
         self.spec, self.progress = load_spec(spec), progress
         self.likelihood = likelihood_of(response, self.spec)
         self.mixture = Mixture(self.spec, self.likelihood.samples)
-        self.search = Search(self.likelihood, self.mixture, progress)
+        self.search = Search(self.likelihood, self.mixture, progress, curvature)
         with own_threads():
             self.anchors = spread(self.search.resettle, near) if near else self.search.run()
             spread(lambda anchor: anchor.base, self.anchors)
         if note := self.misfit:
             warnings.warn(note, ResidualWarning, stacklevel=3)
 
+    @property
+    def _best(self) -> Anchor:
+        return max(self.anchors, key=lambda anchor: anchor.expansion.value)
+
     @cached_property
     def _residuals(self) -> Array:
-        best = max(self.anchors, key=lambda anchor: anchor.expansion.value)
+        best = self._best
         waveform = best.marginal(POWER).mode if self.likelihood.is_gaussian else best.waveform
         return self.likelihood.nerve.residuals(waveform, self.likelihood.response)
 
@@ -88,6 +104,22 @@ class Laplace:
             "not to be trusted: check that the response has the spec's noise_sd, ear and level"
         )
 
+    @property
+    def errors(self) -> tuple[float, float, float]:
+        """How far off it may be: in one evidence; and in a difference, in nats and as a share of that.
+
+        Each covers the errors that `benchmarks/evidence.py` finds on sounds of its kind.
+        """
+        size, unlocked = self.likelihood.samples / _FULL_SIZE, self.likelihood.unlocked
+        colour = _COLOUR_ERROR * self.mixture.background.is_fitted
+        if self.likelihood.is_gaussian:
+            return QUADRATURE_ERROR + colour, QUADRATURE_ERROR + colour, 0.0
+        active = (
+            unlocked and unlocked.share(self._best.waveform, tuning.UNLOCKED_FROM) > _ACTIVE_SHARE
+        )
+        level, nats, share = _ACTIVE_ERRORS if active else _QUIET_ERRORS
+        return max(level * size, 3) + colour, max(nats * np.sqrt(size), 1) + colour, share
+
     @own_threads()
     def adopt(self, waveforms: list[Array]) -> None:
         """Also use these modes, found under other priors, so that models compete in the same basins."""
@@ -99,12 +131,12 @@ class Laplace:
         """log P(A | no pitch)."""
         return max(spread(lambda anchor: anchor.background_evidence(POWER), self.anchors))
 
-    def either(self, periodic: ArrayLike) -> Array:
+    def either(self, periodic: ArrayLike, no_pitch: ArrayLike | None = None) -> Array:
         """log P(A) for a sound that may have no pitch, given log P(A | periodic)."""
-        chance = self.spec.period.p_periodic
+        chance, alone = self.spec.period.p_periodic, self.no_pitch if no_pitch is None else no_pitch
         with np.errstate(divide="ignore"):
             return np.logaddexp(
-                np.log(chance) + np.asarray(periodic), np.log1p(-chance) + self.no_pitch
+                np.log(chance) + np.asarray(periodic), np.log1p(-chance) + np.asarray(alone)
             )
 
     def landscape(self, grid: Grid | None = None) -> Landscape:
@@ -148,7 +180,7 @@ class Laplace:
         values[order] = np.concatenate(spread(totals, batches, self.progress, "scoring periods"))
         return values
 
-    def refitted(self, f0_hz: Array, curvature: Curvature = "gauss-newton") -> Array:
+    def refitted(self, f0_hz: Array, curvature: Curvature = "bulk") -> Array:
         """log P(A|Ω) with each component that matters expanded at its own mode."""
         if self.likelihood.is_gaussian:
             return self.log_evidence(f0_hz)
@@ -179,3 +211,14 @@ class Laplace:
                 f"the exact Hessian at {component.f0_hz:g} Hz is not positive definite, so the "
                 "posterior has no Gaussian approximation there; use Gauss-Newton curvature"
             ) from None
+
+
+def pooled(
+    response: xr.DataArray, specs: list[Spec], progress: Progress = quietly
+) -> list[Laplace]:
+    """Each spec's fit. One's luck in the search for modes must not count as evidence, so they share."""
+    fits = [Laplace(response, spec, progress) for spec in specs]
+    found = [fit._best.waveform for fit in fits]
+    for index, fit in enumerate(fits):
+        fit.adopt(found[:index] + found[index + 1 :])
+    return fits

@@ -13,6 +13,7 @@ from .ears.poisson import PoissonNerve
 from .fields import Section
 from .part import Part, with_numbers
 from .period import LogNormal, LogUniform, Period, Tabled
+from .sound import Sound
 from .sources.aperiodic import Aperiodic
 from .sources.from_zero import TrainFromZero
 from .sources.steady import SteadyTrain
@@ -60,6 +61,8 @@ class _Own(dict[str, Any]):
 def inherited(table: Section, changes: Mapping[str, Any]) -> dict[str, Any]:
     """A table's keys with some changed, to be validated again."""
     stale = {key for changed in changes for key in _DEPENDENTS.get(changed, ())}
+    if isinstance(table, Sound):  # a comparison asks whether anyone chose the SNR
+        stale |= set(Sound.model_fields) - table.model_fields_set
     keys = {key: value for key, value in table if key not in stale} | dict(changes)
     if isinstance(table, Part):
         keys["python"] = table.python.without({*stale, *changes})

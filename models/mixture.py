@@ -68,25 +68,27 @@ class Mixture:
 
     def gaussian(self, component: Component, fit: Fit | None = None) -> GaussianMixture:
         """The prior over waveforms given one component."""
-        only, snrs = np.full((1, *self.shape[1:]), -np.inf), [component.snr]
-        only[0, component.timbre, component.shape] = 0
-        power = self.noise_powers[component.snr]
-        noise = (fit or self.unfitted(power)).noise(power)
-        covariances = self.covariances(component.f0_hz)
-        return GaussianMixture(list(covariances.families(noise, self.powers[snrs], only)))
+        only = np.full(self.shape, -np.inf)
+        only[component.snr, component.timbre, component.shape] = 0
+        fit = fit or self.unfitted(self.noise_powers[component.snr])
+        return self.weighted(self.covariances(component.f0_hz), fit, only)
 
     def at(self, f0_hz: float, fit: Fit | None = None) -> GaussianMixture:
         """The prior over waveforms given the period, and the background if that is fitted."""
         fit = fit or self.background.given(self.window, None)
         # A fitted background's power says something of the SNR.
         weights = self.log_weights + fit.log_weights(self.noise_powers)[:, None, None]
-        weights, covariances = weights - log_sum_exp(weights), self.covariances(f0_hz)
+        return self.weighted(self.covariances(f0_hz), fit, weights - log_sum_exp(weights))
+
+    def weighted(self, form: Covariances, fit: Fit, log_weights: Array) -> GaussianMixture:
+        """The components that have finite weights here."""
         return GaussianMixture(
             [
                 family
                 for snrs in fit.sharing(self.powers.size)
-                for family in covariances.families(
-                    fit.noise(self.noise_powers[snrs[0]]), self.powers[snrs], weights[snrs]
+                if np.isfinite(log_weights[snrs]).any()
+                for family in form.families(
+                    fit.noise(self.noise_powers[snrs[0]]), self.powers[snrs], log_weights[snrs]
                 )
             ]
         )

@@ -115,6 +115,11 @@ class Spec(Section):
         return self.ear.nerve(self.sound.sample_rate_hz, self.sound.gain)
 
     @property
+    def is_sampled(self) -> bool:
+        """Whether a sampler has anything to integrate out: a hidden waveform, or a background's colour."""
+        return self.ear.is_noisy or self.background.is_fitted
+
+    @property
     def _ear_changes(self) -> dict[str, Any]:
         return {key: value for key, value in self.actual_ear or () if value is not None}
 

@@ -9,12 +9,13 @@ from ...models.arrays import Array
 from ...models.backgrounds.background import Fit
 from ...models.covariances.forms import Covariances
 from ...models.covariances.noise import Noise
+from ...models.ears.none import Transparent
 from ...models.mixture import Component, Mixture
 from ...models.part import POWER
 from ..threads import spread
 from . import scoring
 from .gaussian import Marginal, Observation
-from .likelihood import Curvature, Likelihood
+from .likelihood import Curvature, DirectLikelihood, Likelihood
 
 
 class Anchor:
@@ -31,7 +32,7 @@ class Anchor:
         waveform: Array,
         fit: Fit | None = None,
         f0_hz: float | None = None,
-        curvature: Curvature = "gauss-newton",
+        curvature: Curvature = "bulk",
     ) -> None:
         self.mixture, self.likelihood, self.waveform = mixture, likelihood, waveform
         self.fit, self.f0_hz, self._kind = fit or mixture.unfitted(), f0_hz, curvature
@@ -39,11 +40,22 @@ class Anchor:
         self.screens: dict[object, Array] = {}
         """What the screen has made of it, on each grid."""
 
+    @classmethod
+    def seeing(cls, mixture: Mixture, waveform: Array, fit: Fit) -> "Anchor":
+        """For a waveform that is seen directly, which needs no large matrix."""
+        return cls(mixture, DirectLikelihood(waveform, Transparent()), waveform, fit)
+
     def bare(self) -> "Anchor":
         """The same without its large matrices, which it makes again when they are needed."""
         return Anchor(
             self.mixture, self.likelihood, self.waveform, self.fit, self.f0_hz, self._kind
         )
+
+    def under(self, mixture: Mixture) -> "Anchor":
+        """The same expansion and background, for another prior."""
+        moved = Anchor(mixture, self.likelihood, self.waveform, self.fit, self.f0_hz, self._kind)
+        moved.expansion = self.expansion
+        return moved
 
     @cached_property
     def expansion(self) -> Observation:

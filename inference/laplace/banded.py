@@ -123,13 +123,14 @@ class Cholesky:
             np.matmul(panel[:, top - left :], rest, out=columns[top:end])
         return columns
 
-    def colour(self, vector: Array) -> Array:
-        """L⁻ᵀ times a vector."""
-        out, state = vector.copy(), np.zeros(len(self.decay))
-        for (left, top, end), panel in zip(self.bounds[::-1], self.panels[::-1], strict=True):
-            out[top:end] = out[top:end] @ panel[:, top - left :]
-            out[left:top] -= out[top:end] @ panel[:, : top - left]
+    def colour(self, columns: Array) -> Array:
+        """L⁻ᵀ times `columns`, in their precision."""
+        own, out = self._single if columns.dtype == np.float32 else self, columns.copy()
+        state = np.zeros((len(own.decay), *columns.shape[1:]), columns.dtype)
+        for (left, top, end), panel in zip(own.bounds[::-1], own.panels[::-1], strict=True):
+            out[top:end] = panel[:, top - left :].T @ out[top:end]
+            out[left:top] -= panel[:, : top - left].T @ out[top:end]
             if left:
-                state = state @ self.decay + out[top:end] @ self.rows[top:end]
-                out[left - PANEL : left] -= state @ self.entries[left // PANEL - 1]
+                state = own.decay.T @ state + own.rows[top:end].T @ out[top:end]
+                out[left - PANEL : left] -= own.entries[left // PANEL - 1].T @ state
         return out

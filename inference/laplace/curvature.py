@@ -5,6 +5,7 @@ cascades ringing on from some state, so Λ comes from one sweep for the states a
 Far from it, neighbouring channels ring so much alike that a hundred or two functions span them all.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -52,6 +53,12 @@ class Bands:
             first = lags.stop
         _add_diagonals(block, top - left, self.near[top:end], rows)
 
+    def __add__(self, other: "Bands") -> "Bands":
+        return Bands(self.near + other.near, self.states + other.states, self.ear)
+
+    def __mul__(self, factor: float) -> "Bands":
+        return Bands(factor * self.near, factor * self.states, self.ear)
+
     def dense(self) -> Array:
         """Λ as a plain matrix."""
         lower = np.zeros((len(self.near),) * 2)
@@ -89,11 +96,20 @@ class Bands:
         return Tail(rows, decay, entry)
 
 
-def curvature(ear: Periphery, response: Array, waveform: Array, exact: bool) -> Bands:
-    """Λ at a waveform. The exact Hessian adds the residuals' product with r″."""
+def curvature(
+    ear: Periphery,
+    response: Array,
+    waveform: Array,
+    exact: bool,
+    hidden: Callable[[Periphery, Array], Array] | None = None,
+) -> Bands:
+    """Λ at a waveform. The exact Hessian adds the residuals' product with r″.
+
+    Gauss-Newton's adds whatever `hidden` makes of the filters' outputs, as a curvature in each of them.
+    """
     motion = ear.gammatone.forward(waveform)
     rate, slope = ear.rectifier(motion)
-    extra = np.zeros_like(slope)
+    extra = hidden(ear, motion) if hidden else np.zeros_like(slope)
     if exact:
         residual = response - ear.low_pass.forward(rate)
         extra = -ear.rectifier.bend(motion) * ear.low_pass.adjoint(residual) / ear.noise_sd**2

@@ -16,7 +16,7 @@ from ...models.covariances.noise import Noise
 from ..threads import spread
 from .gaussian import Expansion, Observation
 
-Curvature = Literal["gauss-newton", "exact"]
+Curvature = Literal["bulk", "gauss-newton", "exact"]
 
 _SINGLE_PRECISION = 1e-3
 """The least gain, in nats, that a likelihood in single precision can show."""
@@ -55,10 +55,15 @@ class Likelihood:
         """log P(A|x) and its gradient: `roughly` in single precision, if that is quicker."""
         return self.nerve.log_likelihood(waveform, self.response)
 
-    def curvature(self, waveform: Array, kind: Curvature = "gauss-newton") -> Any:
-        """Λ at a waveform, with the methods `factor` and `dense`."""
+    def curvature(self, waveform: Array, kind: Curvature = "bulk") -> Any:
+        """Λ at a waveform, with the methods of `DenseCurvature`."""
         times = self.nerve.curvature(waveform, self.response, kind == "exact")
         return DenseCurvature(np.array(spread(times, np.eye(self.samples))))
+
+    @property
+    def curvature_cost(self) -> int:
+        """About how many gradients take as long as one `curvature`."""
+        return self.samples
 
     def precision_spectrum(self, waveform: Array, cycles_per_sample: Array) -> Array:
         """The diagonal of Λ in frequency: how precisely the response gives each part of the spectrum."""
@@ -74,7 +79,7 @@ class Likelihood:
         """The likelihood of as much of the response as is known to have a single mode."""
         return self
 
-    def expand(self, waveform: Array, kind: Curvature = "gauss-newton") -> Observation:
+    def expand(self, waveform: Array, kind: Curvature = "bulk") -> Observation:
         """The second-order expansion around a waveform."""
         return Expansion(
             waveform, *self(waveform), self.curvature(waveform, kind), self.is_gaussian
@@ -110,7 +115,7 @@ class DirectLikelihood(Likelihood):
 
     is_gaussian, hides = True, False
 
-    def expand(self, waveform: Array, kind: Curvature = "gauss-newton") -> Observation:
+    def expand(self, waveform: Array, kind: Curvature = "bulk") -> Observation:
         return Observation(self.response, 0.0, np.zeros(self.samples))
 
     def error_spectrum(self, waveform: Array, cycles_per_sample: Array) -> Array:
@@ -128,6 +133,12 @@ class DenseCurvature:
 
     matrix: Array
 
+    def __add__(self, other: "DenseCurvature") -> "DenseCurvature":
+        return DenseCurvature(self.matrix + other.matrix)
+
+    def __mul__(self, factor: float) -> "DenseCurvature":
+        return DenseCurvature(factor * self.matrix)
+
     def dense(self) -> Array:
         """The matrix."""
         return self.matrix
@@ -136,8 +147,7 @@ class DenseCurvature:
         """Of Λ + N⁻¹."""
         lower = self.matrix.copy()
         noise.add_precision(lower, 0, 0)
-        root = linalg.cholesky(lower, lower=True)
-        return DenseCholesky(root, 2 * float(np.log(np.diag(root)).sum()))
+        return DenseCholesky.of(lower)
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,13 +157,19 @@ class DenseCholesky:
     root: Array
     log_det: float
 
+    @classmethod
+    def of(cls, matrix: Array) -> "DenseCholesky":
+        """From M's lower triangle."""
+        root = linalg.cholesky(matrix, lower=True)
+        return cls(root, 2 * float(np.log(np.diag(root)).sum()))
+
     def whiten(self, columns: Array) -> Array:
         """L⁻¹ times `columns`."""
-        return linalg.solve_triangular(self.root, columns, lower=True)
+        return linalg.solve_triangular(self.root, columns, lower=True, check_finite=False)
 
-    def colour(self, vector: Array) -> Array:
-        """L⁻ᵀ times a vector."""
-        return linalg.solve_triangular(self.root, vector, lower=True, trans="T")
+    def colour(self, columns: Array) -> Array:
+        """L⁻ᵀ times `columns`."""
+        return linalg.solve_triangular(self.root, columns, "T", lower=True, check_finite=False)
 
 
 def ascend(

@@ -12,10 +12,13 @@ from ...models.spec import Spec
 from .curvature import Bands, curvature, curvature_spectrum
 from .likelihood import Curvature, DirectLikelihood, Likelihood
 from .retrieval import Unlocked
+from .silence import hidden_curvature
 
 
 class NerveLikelihood(Likelihood):
     """Its curvature is banded, and it knows which channels have lost the waveform's phase."""
+
+    curvature_cost = 40
 
     def __init__(self, response: Array, nerve: Periphery) -> None:
         super().__init__(response, nerve)
@@ -27,8 +30,9 @@ class NerveLikelihood(Likelihood):
     def __call__(self, waveform: Array, roughly: bool = False) -> tuple[float, Array]:
         return self.nerve.log_likelihood(waveform, self._single if roughly else self.response)
 
-    def curvature(self, waveform: Array, kind: Curvature = "gauss-newton") -> Bands:
-        return curvature(self.nerve, self.response, waveform, kind == "exact")
+    def curvature(self, waveform: Array, kind: Curvature = "bulk") -> Bands:
+        hidden = hidden_curvature if kind == "bulk" and not self.is_gaussian else None
+        return curvature(self.nerve, self.response, waveform, kind == "exact", hidden)
 
     def precision_spectrum(self, waveform: Array, cycles_per_sample: Array) -> Array:
         return curvature_spectrum(self.nerve, waveform, cycles_per_sample)

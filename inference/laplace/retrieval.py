@@ -21,6 +21,8 @@ _RELAXATION = (0.88, 0.78)
 """From the first reflection to the last: high leaves poor basins, and lower settles."""
 _PERIODIC_STEPS = 30
 """Of L-BFGS on the harmonics and f0, which starts near their mode."""
+_LOST_FROM, _SCRAMBLED_BAND = 1.15, 0.5
+"""In cut-offs: where the nerve stops giving the phase, and the width of a band that turns as one."""
 _GUARD = 8
 """Decimated samples at either end of the window whose envelope is too blurred to trust."""
 
@@ -43,6 +45,14 @@ class Unlocked:
         return self.likelihood.response[
             :, np.array(self.ear.gammatone.centre_hz) > cutoffs * self.cutoff_hz
         ]
+
+    def scrambled(self, waveform: Array, rng: np.random.Generator) -> Array:
+        """The waveform with its phase turned at random, in each band above the cut-off."""
+        size = 2 * self.samples
+        cutoffs = fft.rfftfreq(size, 1 / self.rate_hz) / self.cutoff_hz
+        bands = np.maximum(np.ceil((cutoffs - _LOST_FROM) / _SCRAMBLED_BAND), 0).astype(int)
+        turns = np.exp(2j * np.pi * np.append(0, rng.random(bands[-1])))
+        return fft.irfft(fft.rfft(waveform, size) * turns[bands])[: self.samples]
 
     def phases(self, waveform: Array) -> Array:
         """Keep `waveform` where the nerve is phase-locked, and fit the rest to the envelopes."""
@@ -138,7 +148,7 @@ class _Loop:
         self.bins = self.firsts[:, None] + np.arange(self.width)
         transfer = np.take_along_axis(self.bank.transfer(frequency_hz).T, self.bins, axis=1)
         power = np.bincount(self.bins.ravel(), np.abs(transfer.ravel()) ** 2, count)
-        self.unknown = frequency_hz > 1.15 * cutoff_hz
+        self.unknown = frequency_hz > _LOST_FROM * cutoff_hz
         inverse = transfer.conj() * (self.unknown / (power + 1e-3))[self.bins]
         self.matrices = inverse.astype(np.complex64), transfer.astype(np.complex64), self.firsts
 

@@ -1,207 +1,130 @@
-"""Annealed importance sampling with Hamiltonian moves (Algorithm 3.2), and its tuning."""
+"""Annealed importance sampling (Algorithm 3.2), and with resampling, sequential Monte Carlo."""
 
-from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
 
 import numpy as np
 import xarray as xr
 
-from ...models.arrays import Array
+from ...models.arrays import Array, log_sum_exp
 from ..processes import in_processes
 from ..threads import Progress, cores, own_threads, quietly, reuse_memory
-from .path import Path, State
+from .path import Path
+from .schedule import Plan, Survey
 
-_ACCEPTANCE = 0.72
-_TRAJECTORY = 1.4
-"""In whitened units: nearly a quarter of an orbit, after which a Gaussian has forgotten its start."""
-_MOST_LEAPS = 12
-_WORK_FOR_PROCESSES = 8e6
-SETTLING_MOVES = 12
+Tables = tuple[xr.Dataset, xr.Dataset]
+"""A `Run`'s `annealing` and `draws`."""
 
+DRAWS = 20
+"""What each chain or population gives at the end of its path."""
 
-@dataclass(frozen=True, eq=False)
-class Plan:
-    """The rungs β₀ = 0 … 1, and the move to make on each. It is fixed before any weight is made."""
-
-    betas: Array
-    step_sizes: Array
-    leaps: Array
-
-    @classmethod
-    def of_thesis(cls, steps: int, step_size: float) -> "Plan":
-        """A linear ramp to 0.01 over the first tenth, then log-linear; five leaps a move."""
-        ramp = max(steps // 10, 1)
-        betas = np.append(
-            np.linspace(0, 0.01, ramp + 1), np.geomspace(0.01, 1, steps - ramp + 1)[1:]
-        )
-        return cls(betas, np.full(betas.size, step_size), np.full(betas.size, 5))
-
-    @property
-    def gradients(self) -> int:
-        """What one chain takes."""
-        return int(1 + self.leaps[1:].sum())
-
-    def cost(self, settling: int) -> int:
-        """The same, with some more moves at β = 1."""
-        return self.gradients + settling * int(self.leaps[-1])
-
-
-@dataclass(frozen=True, eq=False)
-class Pilot:
-    """What a short adaptive run learnt about a path.
-
-    Attributes
-    ----------
-    lengths
-        The thermodynamic length, ∫ SD(log weight's rate) dβ, up to each of `betas`.
-    log_weights
-        They are only a guide, since adapting the moves spoils their guarantee.
-    """
-
-    betas: Array
-    lengths: Array
-    step_sizes: Array
-    log_weights: Array
-    gradients: int
-
-    def plan(self, steps: int) -> Plan:
-        """Rungs at equal thermodynamic distances."""
-        places = np.linspace(0, self.lengths[-1], steps + 1)
-        betas = np.interp(places, self.lengths, self.betas)
-        step_sizes = np.interp(places, self.lengths, self.step_sizes)
-        leaps = leaps_for(step_sizes)
-        # Near half an orbit, a move only mirrors the state.
-        return Plan(betas, np.minimum(step_sizes, 1.25 * _TRAJECTORY / leaps), leaps)
-
-    @property
-    def leaps(self) -> float:
-        """The mean cost of a move."""
-        return float(self.plan(50).leaps.mean())
-
-
-def leaps_for(step_size: Array) -> Array:
-    """How many leaps make a trajectory of the right length."""
-    return np.clip(np.ceil(_TRAJECTORY / step_size), 1, _MOST_LEAPS).astype(int)
-
-
-def adapted(step_size: float, acceptance_rate: float) -> float:
-    """The next step size, after moves with this mean acceptance rate."""
-    return min(step_size * float(np.exp(0.5 * (acceptance_rate - _ACCEPTANCE))), _TRAJECTORY)
-
-
-def first_step_size(path: Path) -> float:
-    """What suits a whitened Gaussian."""
-    return 1.2 * path.start.frames[0].mean.size ** -0.25
-
-
-def run_pilot(path: Path, gradients: int, rng: np.random.Generator, chains: int = 4) -> Pilot:
-    """Anneal a few chains together, adapting the step size and choosing each rung as it comes."""
-    states = [path.state(*path.start.draw(rng)) for _ in range(chains)]
-    beta, step_size, spent = 0.0, first_step_size(path), chains
-    betas: list[float] = []
-    spreads, step_sizes, log_weights = [], [], np.zeros(chains)
-    spread = float(np.std([state.gap for state in states], ddof=1))
-    while True:
-        leaps, before = int(leaps_for(np.array(step_size))), [state.gap for state in states]
-        moves = [path.move(state, beta, step_size, leaps, rng) for state in states]
-        states, spent = [state for state, _ in moves], spent + chains * leaps
-        gaps = np.array([state.gap for state in states])
-        # Four chains give a poor variance, so pool it with what the moves changed.
-        now = np.sqrt(0.25 * np.mean((gaps - before) ** 2) + 0.5 * gaps.var(ddof=1))
-        spread = max(0.6 * spread + 0.4 * now, 1e-9) if betas else max(spread, now, 1e-9)
-        step_size = adapted(step_size, np.mean([move.acceptance_rate for _, move in moves]))
-        betas.append(beta)
-        spreads.append(spread)
-        step_sizes.append(step_size)
-        if beta == 1:
-            break
-        # The spread falls as about 1/(β + β₀), which gives the length still to go.
-        origin = min(3 / spreads[0], 1.0)
-        to_go = np.log((1 + origin) / (beta + origin))
-        rungs = max((gradients - spent) / (chains * leaps), 1)
-        following = 1.0 if rungs < 1.5 else (beta + origin) * np.exp(to_go / rungs) - origin
-        log_weights += (following - beta) * gaps
-        beta = following
-    widths = np.diff(betas) * (np.array(spreads[1:]) + spreads[:-1]) / 2
-    lengths = np.pad(np.cumsum(widths), (1, 0))
-    smooth = np.exp(np.convolve(np.pad(np.log(step_sizes), 3, "edge"), np.ones(7) / 7, "valid"))
-    return Pilot(np.array(betas), lengths + 1e-6 * np.array(betas), smooth, log_weights, spent)
+_WORK_FOR_PROCESSES = 1e6
+_SAMPLES_A_JOB, _CHAINS_A_JOB = 8000, 4
+"""Chains move together, which shares Python's overhead and each pass over the frame's memory."""
 
 
 def anneal(
-    path: Path, plan: Plan, seed: np.random.SeedSequence, origin: Array | None
-) -> xr.Dataset:
-    """One chain. With an `origin`, an exact posterior draw, it runs from β = 1 down to 0."""
-    rng, rungs = np.random.default_rng(seed), range(plan.betas.size)
-    if origin is None:
-        state = path.state(*path.start.draw(rng))
-    else:
-        state, rungs = path.state(path.start.assign(origin, rng), origin), rungs[::-1]
-    log_weight, records = 0.0, []
+    path: Path,
+    plan: Plan,
+    shape: tuple[int, int],
+    rng: np.random.Generator,
+    origins: Array | None = None,
+) -> Tables:
+    """So many (populations, particles), from `origins` in equilibrium or else from the first end.
 
-    def move(state: State, rung: int) -> State:
-        state, info = path.move(
-            state, plan.betas[rung], plan.step_sizes[rung], plan.leaps[rung], rng
-        )
-        records.append(
-            (plan.betas[rung], log_weight, plan.step_sizes[rung], state.log_joint, *info)
-        )
-        return state
+    A population of one is a chain of HAIS. Any other is resampled when half its weight has gone.
+    """
+    count, particles = shape
+    state = path.start(count * particles, rng) if origins is None else path.at(origins)
+    log_weights, own, records, draws = np.zeros(shape), np.arange(count * particles), [], []
 
-    for last, rung in pairwise(rungs):
-        # The weight is taken before the move; the thesis's listing has it after.
-        log_weight += (plan.betas[rung] - plan.betas[last]) * state.gap
-        state = move(state, rung)
-    draws = []
-    for _ in range(SETTLING_MOVES if origin is None else 0):
-        state = move(state, rungs[-1])
-        draws.append(state.waveform)
-    names = ["beta", "log_weight", "step_size", "lp", "acceptance_rate", "diverging", "energy"]
-    columns = {
-        name: ("step", np.array(c))
-        for name, c in zip(names, zip(*records, strict=True), strict=True)
+    def totals() -> Array:
+        return log_sum_exp(log_weights, axis=1) - np.log(particles)
+
+    def resampled(least: float) -> Array:
+        chosen, shares = own.reshape(shape).copy(), np.exp(log_weights - totals()[:, None])
+        for row in np.flatnonzero(1 / np.mean(shares**2, axis=1) < least):
+            marks = np.searchsorted(np.cumsum(shares[row]), rng.random() + np.arange(particles))
+            chosen[row] = chosen[row, np.minimum(marks, particles - 1)]
+            log_weights[row] = totals()[row]
+        return chosen.ravel()
+
+    last = plan.betas.size - 1
+    for step in range(1, last + 1 + plan.settling):
+        rung = min(step, last)
+        beta, step_size, gap = plan.betas[rung], plan.step_sizes[rung], state.gap.reshape(shape)
+        if step <= last:
+            # The weight is taken before the move; the thesis's listing has it after.
+            log_weights += (beta - plan.betas[rung - 1]) * gap
+            final = log_weights.copy()
+            state = (
+                state.rows(resampled(np.inf if step == last else 0.5)) if particles > 1 else state
+            )
+        state, move = path.move(state, beta, step_size, plan.leaps[rung], rng, plan.kicks)
+        if step <= last:
+            stats = (
+                move.acceptance_rate.reshape(shape).mean(1),
+                move.diverging.reshape(shape).any(1),
+            )
+            records.append(
+                (0 * totals() + beta, totals(), 0 * totals() + step_size, gap[:, 0], *stats)
+            )
+        else:
+            height = state.heights @ [1 - beta, beta]
+            draws.append((final.ravel(), height, np.full(own.size, step_size), *move, state.point))
+    along = ["beta", "log_weight", "step_size", "gap", "acceptance_rate", "diverging"]
+    annealing = {
+        name: (("chain", "step"), np.transpose(column))
+        for name, column in zip(along, zip(*records, strict=True), strict=True)
     }
-    return xr.Dataset(
-        columns | {"waveform": (("draw", "time"), np.reshape(draws, (-1, state.waveform.size)))}
+    ends, at_end = (
+        {},
+        ["weight", "lp", "step_size", "acceptance_rate", "diverging", "energy", "point"],
     )
-
-
-def workers_for(path: Path, gradients: int) -> int:
-    """All the cores, unless the work is done sooner than processes can start."""
-    return (
-        cores() if gradients * (300 + path.start.frames[0].mean.size) > _WORK_FOR_PROCESSES else 1
-    )
+    for name, column in zip(at_end, zip(*draws, strict=True), strict=True):
+        values = np.array(column)
+        values = values.reshape(-1, *shape, *values.shape[2:]).swapaxes(0, 1)
+        values = values.reshape(count, -1, *values.shape[3:])
+        ends[name] = (("chain", "draw", "axis")[: values.ndim], values)
+    return xr.Dataset(annealing), xr.Dataset(ends)
 
 
 def run_chains(
     path: Path,
     plan: Plan,
-    chains: int,
+    shape: tuple[int, int],
     rng: np.random.Generator,
-    origin: Array | None = None,
+    origins: Array | None = None,
     progress: Progress = quietly,
-) -> tuple[xr.Dataset, xr.Dataset]:
-    """Independent chains: what `Run` holds as `annealing` and `draws`. Cores do not change them."""
-    seeds = np.random.SeedSequence(int(rng.integers(2**63))).spawn(chains)
-    workers = workers_for(path, chains * plan.gradients)
-    batches = np.array_split(np.arange(chains), min(chains, 8 * workers))
-    jobs = (partial(_batch, path, plan, [seeds[i] for i in b], origin) for b in batches)
-    done: list[xr.Dataset] = []
-    progress("annealing", 0, chains)
-    for batch in in_processes(jobs, workers):
-        done += batch
-        progress("annealing", len(done), chains)
-    table, rungs = xr.concat(done, "chain"), plan.betas.size - 1
-    stats = table.drop_vars("waveform")
-    settled = stats.isel(step=slice(rungs, None)).drop_vars("beta")
-    draws = settled.rename(step="draw", log_weight="weight").assign(waveform=table["waveform"])
-    return stats.isel(step=slice(rungs)), draws
+) -> Tables:
+    """`anneal` over the cores, which do not change the result."""
+    (count, particles), size = shape, path.frame.mean.size
+    together = max(_SAMPLES_A_JOB // size, _CHAINS_A_JOB)
+    pairs = max(round(count * particles / together / 2), 1)
+    groups = np.array_split(np.arange(count * particles).reshape(shape), min(2 * pairs, count))
+    work = count * particles * plan.cost * (100 + size)
+    jobs = [
+        partial(_job, path, plan, g.shape, own, None if origins is None else origins[g.ravel()])
+        for g, own in zip(groups, rng.spawn(len(groups)), strict=True)
+    ]
+    done: list[Tables] = []
+    progress("annealing", 0, len(jobs))
+    for part in in_processes(jobs, cores() if work > _WORK_FOR_PROCESSES else 1):
+        done.append(part)
+        progress("annealing", len(done), len(jobs))
+    annealing, draws = (xr.concat(parts, "chain") for parts in zip(*done, strict=True))
+    return annealing, draws
 
 
 @own_threads()
-def _batch(
-    path: Path, plan: Plan, seeds: list[np.random.SeedSequence], origin: Array | None
-) -> list[xr.Dataset]:
+def _job(
+    path: Path, plan: Plan, shape: tuple[int, int], rng: np.random.Generator, origins: Array | None
+) -> Tables:
     reuse_memory()
-    return [anneal(path, plan, seed, origin) for seed in seeds]
+    return anneal(path, plan, shape, rng, origins)
+
+
+def surveyed(plan: Plan, annealing: xr.Dataset) -> Survey:
+    """What a run from β = 0 says of its path."""
+    gaps = np.pad(annealing["gap"].values.T, ((0, 1), (0, 0)), "edge")
+    acceptance = np.pad(annealing["acceptance_rate"].values.mean(axis=0), (1, 0), "edge")
+    return Survey.of(plan.betas, gaps, plan.step_sizes, acceptance)

@@ -18,8 +18,9 @@ from ..saving import file_attributes, write_netcdf
 from ..solver import Laplace
 from ..threads import Progress, quietly
 from .problem import Problem, check_samplable
+from .ratio import End, Ratio, ratio_of
 from .run import Run
-from .sampler import GRADIENTS, Sampler, StartName, seed_at
+from .sampler import Sampler, StartName, seed_at
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -92,10 +93,15 @@ class PeriodCheck:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class EvidenceCheck:
-    """Laplace, HAIS and SMC side by side, with a `PeriodCheck` for each period asked about."""
+    """Laplace, HAIS and SMC side by side, with a `PeriodCheck` for each period asked about.
+
+    `ratios` has each other period's evidence over that at `leader_hz`, which is Laplace's best.
+    """
 
     periods: tuple[PeriodCheck, ...]
     spec: Spec
+    leader_hz: float
+    ratios: dict[float, Ratio]
 
     @property
     def converged(self) -> bool:
@@ -111,23 +117,28 @@ class EvidenceCheck:
 
     def differences(self) -> Iterator[str]:
         """Whether the differences between periods hold, which is what decides the pitch."""
-        best, *rest = sorted((period.hais for period in self.periods), key=lambda run: -run.laplace)
-        for run in rest:
-            sampled, error = run.log_evidence - best.log_evidence, np.hypot(run.se, best.se)
-            if not (run.converged and best.converged):
-                answer = "not to be trusted until both converge"
-            elif abs(run.gap - best.gap) < TOLERANCE + 2 * error:
+        for f0_hz, ratio in self.ratios.items():
+            low, high = ratio.bounds
+            if not ratio.converged:
+                answer = "the bounds do not meet, so it has not converged"
+            elif low - TOLERANCE < ratio.laplace < high + TOLERANCE:
                 answer = "the difference holds"
-            elif sampled < -2 * error:
+            elif high < 0:
                 answer = "the order holds, but not the size"
             else:
-                answer = (
-                    "the order is reversed" if sampled > 2 * error else "the order is unresolved"
-                )
+                answer = "the order is reversed" if low > 0 else "the order is unresolved"
             yield (
-                f"{run.f0_hz:g} Hz against {best.f0_hz:g} Hz: {run.laplace - best.laplace:.1f} by "
-                f"Laplace, {sampled:.1f} ± {error:.1f} by HAIS; {answer}."
+                f"{f0_hz:g} Hz against {self.leader_hz:g} Hz: {ratio.laplace:.1f} by Laplace, "
+                f"{ratio.log_ratio:.1f} ({low:.1f} to {high:.1f}) by annealing; {answer}."
             )
+
+    def summaries(self) -> list[dict[str, Any]]:
+        """Each period's figures and verdict, with its ratio to the leader, as plain values for JSON."""
+        rows = [period.summary() for period in self.periods]
+        ratios = {f0_hz: ratio.summary() for f0_hz, ratio in self.ratios.items()}
+        return [
+            row | {"leader_hz": self.leader_hz, "ratio": ratios.get(row["f0_hz"])} for row in rows
+        ]
 
     def __repr__(self) -> str:
         lines = []
@@ -153,12 +164,19 @@ class EvidenceCheck:
         return plot_check(self, axes)
 
     def to_netcdf(self, path: str | Path, **source: Any) -> None:
-        """Save the table at the root, and each run's ArviZ groups under ``runs/<method>/<f0's index>``."""
+        """Save the table at the root, and the runs' ArviZ groups under ``runs`` and ``ratios``."""
         root = self.table.assign_attrs(file_attributes(self.spec), verdict=repr(self), **source)
         groups = {
             f"runs/{run.method}/{index}/{name}": group
             for index, period in enumerate(self.periods)
             for run in (period.hais, period.smc)
+            for name, group in run.groups().items()
+        }
+        places = {period.hais.f0_hz: index for index, period in enumerate(self.periods)}
+        groups |= {
+            f"ratios/{places[f0_hz]}/{way}/{name}": group
+            for f0_hz, ratio in self.ratios.items()
+            for way, run in zip(("forward", "backward"), ratio.runs, strict=True)
             for name, group in run.groups().items()
         }
         write_netcdf(xr.DataTree.from_dict({"/": root} | groups), path)
@@ -169,7 +187,7 @@ def check_evidence(
     spec: SpecLike,
     f0_hz: ArrayLike,
     *,
-    gradients: int = GRADIENTS,
+    gradients: int | None = None,
     start: StartName = "auto",
     seed: Seed = 0,
     progress: Progress = quietly,
@@ -177,17 +195,24 @@ def check_evidence(
     """Estimate log P(A|Ω) by Laplace, HAIS and SMC, at one period or several.
 
     `gradients` and `start` are as for `sample_evidence`. The two samplers share their tuning, and
-    each takes the rest of the budget.
+    each may take the rest of the budget. The differences between periods come from `evidence_ratio`.
     """
     check_budget(gradients)
     check_samplable(response, spec := load_spec(spec))
     candidates = list(dict.fromkeys(checked_f0(f0_hz, spec).tolist()))
     laplace, periods = Laplace(response, spec, progress), []
-    for f0 in candidates:
+    problems = {f0: Problem(laplace, f0) for f0 in candidates}
+    for f0, problem in problems.items():
 
         def report(task: str, done: int, total: int, f0: float = f0) -> None:
             progress(f"{f0:g} Hz: {task}", done, total)
 
-        sampler = Sampler(Problem(laplace, f0), gradients, start, seed_at(seed, f0), report)
+        sampler = Sampler(problem, gradients, start, seed_at(seed, f0), report)
         periods.append(PeriodCheck.of(sampler.hais(), sampler.smc()))
-    return EvidenceCheck(tuple(periods), spec)
+    leader_hz = max(problems, key=lambda f0: problems[f0].laplace)
+    ends = {
+        f0: End(p, "hais", np.random.default_rng(seed_at(seed, -f0))) for f0, p in problems.items()
+    }
+    leader = ends.pop(leader_hz)
+    ratios = {f0: ratio_of(end, leader, gradients, progress) for f0, end in ends.items()}
+    return EvidenceCheck(tuple(periods), spec, leader_hz, ratios)

@@ -1,183 +1,135 @@
-"""The path from a start to the posterior (3.44), and Hamiltonian moves along it."""
+"""The path from one density to another (3.44), and Hamiltonian moves along it, for rows of chains."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-import pytensor
-from pytensor.graph.rewriting.utils import rewrite_graph
+from scipy import ndimage
 
 from ...models.arrays import Array
-from ...models.covariances.gaussians import GaussianMixture
-from ...models.symbolic.interpreter import compile_graph
+from .frame import Frame
 
-if TYPE_CHECKING:  # worker processes need not wait for PyMC
-    import pymc as pm
+Density = Callable[[Array], tuple[Array, Array]]
+"""From rows of points to their log densities and gradients."""
+
+LEAPFROG, TWO_STAGE = (0.5, 0.5), (0.1932, 0.6136, 0.1932)
+"""The kicks of one leap, with equal drifts between. The second is McLachlan's (1995), which goes half
+as far again for each gradient."""
 
 _DIVERGENT = 1000.0
-
-
-class Target:
-    """log P(x|Ω), log P(A|x) and their gradients, compiled from the fixed-period PyMC model."""
-
-    def __init__(self, model: "pm.Model") -> None:
-        (waveform,) = model.value_vars
-        terms = [model.varlogp, model.datalogp]
-        outputs = terms + [pytensor.grad(term, waveform) for term in terms]
-        # The work is all inside two Ops, so a compiler would add seconds and save nothing.
-        self._function = compile_graph(
-            [waveform], rewrite_graph(outputs, include=("canonicalize",))
-        )
-
-    def __call__(self, waveform: Array) -> list[Array]:
-        return self._function(waveform)
-
-
-@dataclass(frozen=True, eq=False)
-class Frame:
-    """Coordinates y, with x = `mean` + `axes`·y, in which one Gaussian of a start is N(0, I).
-
-    Attributes
-    ----------
-    curvature
-        The posterior's expected curvature along each axis; in between, the mass is interpolated.
-    log_constant
-        Of that Gaussian's weighted density in x.
-    """
-
-    mean: Array
-    axes: Array
-    inverse: Array
-    curvature: Array
-    log_constant: float
-
-    def to_waveform(self, position: Array) -> Array:
-        """x."""
-        return self.mean + _times(self.axes, position)
-
-    def to_position(self, waveform: Array) -> Array:
-        """y."""
-        return _times(self.inverse, waveform - self.mean)
-
-
-def _times(matrix: Array, vector: Array) -> Array:
-    return (matrix @ vector.astype(matrix.dtype, copy=False)).astype(float, copy=False)
-
-
-@dataclass(frozen=True, eq=False)
-class Start:
-    """Where annealing begins: a mixture of the frames' Gaussians, or the `prior` if one is given."""
-
-    name: str
-    frames: list[Frame]
-    weights: Array
-    prior: GaussianMixture | None = None
-
-    def draw(self, rng: np.random.Generator) -> tuple[int, Array]:
-        """A frame, and a waveform from the start."""
-        if self.prior is not None:
-            return 0, self.prior.draw(rng)
-        index = int(rng.choice(len(self.frames), p=self.weights))
-        frame = self.frames[index]
-        return index, frame.to_waveform(rng.standard_normal(frame.mean.size))
-
-    def log_densities(self, waveform: Array) -> Array:
-        """Of each weighted Gaussian."""
-        squares = [np.sum(frame.to_position(waveform) ** 2) for frame in self.frames]
-        return np.array([frame.log_constant for frame in self.frames]) - 0.5 * np.array(squares)
-
-    def assign(self, waveform: Array, rng: np.random.Generator) -> int:
-        """Draw a waveform's frame, in proportion to its Gaussian's density there."""
-        if len(self.frames) == 1:
-            return 0
-        return int(np.argmax(self.log_densities(waveform) + rng.gumbel(size=len(self.frames))))
+_BANDS = 40
+"""Masses are smoothed over one of this many bands of frequency."""
 
 
 class State(NamedTuple):
-    """A point on the path, whose log density at β is `base` + β·`gap`. Gradients are in y."""
+    """Where chains are. The last two hold the path's two ends, with gradients in the frame's y."""
 
-    frame: int
     position: Array
-    waveform: Array
-    base: float
-    base_gradient: Array
-    gap: float
-    gap_gradient: Array
-    log_joint: float
+    point: Array
+    heights: Array
+    slopes: Array
+
+    @property
+    def gap(self) -> Array:
+        """The log weight's rate of change with β."""
+        return self.heights[:, 1] - self.heights[:, 0]
+
+    def rows(self, chosen: Array) -> "State":
+        """Some of the chains."""
+        return State(*(part[chosen] for part in self))
 
 
 class Move(NamedTuple):
-    """What one Hamiltonian move did."""
+    """What one Hamiltonian move did to each chain."""
 
-    acceptance_rate: float
-    diverging: bool
-    energy: float
+    acceptance_rate: Array
+    diverging: Array
+    energy: Array
+
+
+def masses_from(slopes: Array) -> Array:
+    """The mean curvature along each axis, which in equilibrium is the gradients' mean square."""
+    squares = np.mean(slopes**2, axis=0)
+    return ndimage.uniform_filter1d(squares, max(squares.size // _BANDS, 5)) + 1e-6
 
 
 @dataclass(frozen=True, eq=False)
 class Path:
-    """πᵦ(x) ∝ q(x)·(P(A, x|Ω)/q(x))ᵝ.
+    """πᵦ ∝ `shared`·`first`¹⁻ᵝ·`last`ᵝ, where `first` is by default the frame's own Gaussian.
 
-    With a mixture as q, a chain also carries the index of one Gaussian, distributed as its share of
-    q(x). That leaves πᵦ(x) as it is, and lets each chain move in the frame of its own mode.
+    `masses` has a row for each end, and `draw` gives points from a `first` that is not the default.
     """
 
-    target: Target
-    start: Start
+    name: str
+    frame: Frame
+    masses: Array
+    last: Density
+    first: Density | None = None
+    shared: Density | None = None
+    draw: Callable[[np.random.Generator], Array] | None = None
 
-    def state(self, index: int, waveform: Array) -> State:
-        """The state at a waveform, in one frame."""
-        return self._at(index, self.start.frames[index].to_position(waveform))
+    def start(self, count: int, rng: np.random.Generator) -> State:
+        """Chains drawn from the first end."""
+        if self.draw:
+            return self.at(np.array([self.draw(rng) for _ in range(count)]))
+        positions = rng.standard_normal((count, self.frame.mean.size))
+        return self._state(positions, self.frame.mean + self.frame.lift(positions))
 
-    def _at(self, index: int, position: Array) -> State:
-        frame = self.start.frames[index]
-        waveform = frame.to_waveform(position)
-        prior, likelihood, prior_slope, likelihood_slope = self.target(waveform)
-        joint = float(prior + likelihood)
-        if self.start.prior is not None:
-            slopes = [_times(frame.axes.T, slope) for slope in (prior_slope, likelihood_slope)]
-            return State(
-                0, position, waveform, float(prior), slopes[0], float(likelihood), slopes[1], joint
-            )
-        base = frame.log_constant - 0.5 * float(position @ position)
-        slope = prior_slope + likelihood_slope
-        if len(self.start.frames) == 1:
-            gap, gap_gradient = joint - base, _times(frame.axes.T, slope) + position
-        else:
-            positions = [other.to_position(waveform) for other in self.start.frames]
-            parts = [
-                f.log_constant - 0.5 * y @ y
-                for f, y in zip(self.start.frames, positions, strict=True)
-            ]
-            total = np.logaddexp.reduce(parts)
-            for other, y, share in zip(
-                self.start.frames, positions, np.exp(parts - total), strict=True
-            ):
-                if share > 1e-6:
-                    slope = slope + share * _times(other.inverse.T, y)
-            gap, gap_gradient = joint - total, _times(frame.axes.T, slope)
-        return State(index, position, waveform, base, -position, gap, gap_gradient, joint)
+    def at(self, points: Array) -> State:
+        """Chains at these points. Only the frame's own Gaussian needs to know their y."""
+        return self._state(0 * points if self.first else self.frame.position(points), points)
 
+    def _state(self, positions: Array, points: Array) -> State:
+        heights, slopes = self.last(points)
+        if self.first is None:
+            own = self.frame.log_constant - 0.5 * np.vecdot(positions, positions)
+            slopes = np.stack([-positions, self.frame.pull(slopes)], axis=1)
+            return State(positions, points, np.column_stack([own, heights]), slopes)
+        heights, slopes = (
+            np.stack(pair, axis=1)
+            for pair in zip(self.first(points), (heights, slopes), strict=True)
+        )
+        if self.shared:
+            height, slope = self.shared(points)
+            heights, slopes = heights + height[:, None], slopes + slope[:, None]
+        pulled = self.frame.pull(slopes.reshape(-1, points.shape[1]))
+        return State(positions, points, heights, pulled.reshape(slopes.shape))
+
+    @np.errstate(all="ignore")  # a trajectory that overflows is refused
     def move(
-        self, state: State, beta: float, step_size: float, leaps: int, rng: np.random.Generator
+        self,
+        state: State,
+        beta: float,
+        step_size: float,
+        leaps: int,
+        rng: np.random.Generator,
+        kicks: tuple[float, ...] = TWO_STAGE,
     ) -> tuple[State, Move]:
-        """One Hamiltonian move that leaves πᵦ as it is (3.47-3.50). It takes `leaps` gradients."""
-        mass = 1 + beta * (self.start.frames[state.frame].curvature - 1)
-        momentum = np.sqrt(mass) * rng.standard_normal(mass.size)
-        step = step_size * rng.uniform(0.8, 1.2)  # lest a trajectory keep coming full circle
+        """One Hamiltonian move that leaves πᵦ as it is (3.47-3.50)."""
+        ends, count = np.array([1 - beta, beta]), len(state.point)
+        mass = ends @ self.masses
+        momentum = np.sqrt(mass) * rng.standard_normal(state.point.shape)
+        step = step_size * rng.uniform(
+            0.8, 1.2, (count, 1)
+        )  # lest a trajectory keep coming full circle
 
-        def energy(state: State) -> float:
-            return float(0.5 * momentum @ (momentum / mass) - state.base - beta * state.gap)
+        def energy(state: State) -> Array:
+            return 0.5 * np.vecdot(momentum, momentum / mass) - state.heights @ ends
 
-        before, proposal = energy(state), state
+        before, proposal, lost = energy(state), state, np.zeros(count, bool)
         for _ in range(leaps):
-            momentum += 0.5 * step * (proposal.base_gradient + beta * proposal.gap_gradient)
-            proposal = self._at(state.frame, proposal.position + step * momentum / mass)
-            momentum += 0.5 * step * (proposal.base_gradient + beta * proposal.gap_gradient)
-            if not energy(proposal) - before < 1e3 * _DIVERGENT:
-                return state, Move(0.0, True, before)
-        error = energy(proposal) - before
-        chance = float(np.exp(min(-error, 0)))
-        if rng.random() < chance:
-            return proposal, Move(chance, False, before + error)
-        return state, Move(chance, error > _DIVERGENT, before)
+            momentum += kicks[0] * step * (ends @ proposal.slopes)
+            for kick in kicks[1:]:
+                drift = step / (len(kicks) - 1) * momentum / mass
+                drift[lost] = 0
+                point = proposal.point + self.frame.lift(drift)
+                proposal = self._state(proposal.position + drift, point)
+                momentum += kick * step * (ends @ proposal.slopes)
+                lost |= ~(energy(proposal) - before < 1e3 * _DIVERGENT)
+        error = np.where(lost, np.inf, energy(proposal) - before)
+        chance = np.exp(np.minimum(-error, 0))
+        taken = rng.random(count) < chance
+        for old, new in zip(state, proposal, strict=True):
+            new[~taken] = old[~taken]
+        return proposal, Move(chance, error > _DIVERGENT, before + np.where(taken, error, 0))

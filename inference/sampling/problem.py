@@ -1,151 +1,184 @@
-"""One integral over the waveform, and the starts from which it can be annealed."""
+"""One hypothesis's integral over the waveform, and the starts from which it can be annealed."""
 
-from functools import cached_property, partial
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import xarray as xr
-from scipy import linalg
 
 from ...models.arrays import Array, log_sum_exp
-from ...models.graph import build_model
-from ...models.mixture import Component
-from ...models.response import checked, label
+from ...models.backgrounds.background import Fit
+from ...models.covariances.gaussians import GaussianMixture
+from ...models.part import POWER
+from ...models.response import checked
 from ...models.spec import Spec
 from ..laplace.anchor import Anchor
+from ..laplace.likelihood import Likelihood
 from ..limits import check_sampled
 from ..search.landscape import best_total, leader
 from ..solver import Laplace
-from .hopping import Modes, hop
-from .path import Frame, Start, Target
+from ..threads import spread
+from .frame import Frame, Gaussian, Identity
+from .path import Density
 
-_MIXTURE_BYTES = 8e6
+_MARGIN, _CHEAP = 15.0, 3e5
+"""Components this many nats below Laplace's best are left out, unless all their matrices together have
+fewer entries than this."""
+_ROUNDING = 0.05
+"""In nats: the most by which a likelihood in single precision may err, for the samplers to use it."""
+_CLIMB_STEPS = 30
 
 
 def check_samplable(response: xr.DataArray, spec: Spec) -> None:
     """Refuse, before any long work, what the samplers cannot take."""
-    if not spec.ear.is_noisy:
-        raise ValueError("with no ear the evidence has a closed form: there is nothing to sample")
+    if not spec.is_sampled:
+        raise ValueError(
+            "with no ear and a known background the evidence has a closed form: "
+            "there is nothing to sample"
+        )
     check_sampled(checked(response, spec).sizes["time"])
 
 
-class Problem:
-    """∫ P(A|x)·P(x|Ω) dx at one period.
+@dataclass(frozen=True, eq=False)
+class Heard:
+    """log P(A|x) as a `Density`, times a `prior` if one is given."""
 
-    A coloured background is held at Laplace's fit, and `offset` is Laplace's weight for that fit: the
-    samplers then integrate the waveform, and not the colour.
+    likelihood: Likelihood
+    roughly: bool
+    prior: Density | None = None
+
+    def __call__(self, waveforms: Array) -> tuple[Array, Array]:
+        pairs = [self.likelihood(waveform, self.roughly) for waveform in waveforms]
+        heights, slopes = map(np.array, zip(*pairs, strict=True))
+        if self.prior is None:
+            return heights, slopes
+        height, slope = self.prior(waveforms)
+        return heights + height, slopes + slope
+
+
+class Problem:
+    """∫ P(A|x)·P(x|Ω) dx at one period, or with `f0_hz` None, for no pitch.
+
+    Attributes
+    ----------
+    laplace
+        The default evidence.
+    prior
+        Over waveforms, with a coloured background held at `fit`, and `offset` its log weight there.
+    wanted
+        The components that matter.
     """
 
-    def __init__(self, laplace: Laplace, f0_hz: float) -> None:
+    def __init__(self, laplace: Laplace, f0_hz: float | None) -> None:
         self.f0_hz, self.likelihood, self.mixture = f0_hz, laplace.likelihood, laplace.mixture
-        scores = laplace.components(f0_hz)
-        index, self.component = leader(scores, f0_hz)
-        self.laplace, self.anchor = best_total(scores), laplace.anchors[index]
-        self.colour = self.anchor.fit
-        weights = self.colour.log_weights(self.mixture.noise_powers)[:, None, None]
-        self.offset = float(log_sum_exp(self.mixture.log_weights + weights))
-        response = label(self.likelihood.response.T, laplace.spec)
-        self.build = partial(build_model, laplace.spec, response, f0_hz=f0_hz, colour=self.colour)
-        self.model = self.build()
-        self.target = Target(self.model)
-        self._leading = self.mixture.gaussian(self.component, self.colour)
+        self.form = None if f0_hz is None else self.mixture.covariances(f0_hz)
+        self.anchors, component = list(laplace.anchors), None
+        scores = np.array([self.scores(anchor) for anchor in self.anchors])
+        self.laplace, index = best_total(scores), int(scores.max(axis=(1, 2, 3)).argmax())
+        if f0_hz is not None:
+            index, component = leader(scores, f0_hz)
+        anchor, scores = self.anchors[index], scores[index]
+        start = anchor.split(component)[0] if component else anchor.marginal(POWER).mode
+        if self.mixture.background.is_fitted:  # the anchor's colour may be another period's
+            own = laplace.search.settle(component, start)
+            if (better := self.scores(own)).max() > scores.max():
+                anchor, scores, start = own, better, own.waveform
+        self.fit, self._start, self._scores = anchor.fit, start, scores
+        self.wanted = scores > scores.max() - _MARGIN
+        if self.form is None:
+            self.offset = float(self.fit.log_weights(POWER))
+            self.prior = GaussianMixture.of_noise(self.fit.noise(POWER))
+            return
+        weights = self.fit.log_weights(self.mixture.noise_powers)[:, None, None]
+        widest = max(map(self.form.size, range(scores.shape[1])))
+        kept = self.wanted | (scores.size * widest**2 < _CHEAP)
+        weights = np.where(kept, self.mixture.log_weights + weights, -np.inf)
+        self.offset = float(log_sum_exp(weights))
+        self.prior = self.mixture.weighted(self.form, self.fit, weights - self.offset)
+
+    def scores(self, anchor: Anchor, wanted: Array | None = None) -> Array:
+        """(snr, timbre, shape): the components' evidence. "No pitch" has one."""
+        if self.form is None:
+            return np.full((1, 1, 1), anchor.background_evidence(POWER))
+        wanted = np.ones(self.mixture.shape, bool) if wanted is None else wanted
+        return anchor.score([self.form], wanted)[0]
+
+    def seen(self, waveform: Array, fit: Fit) -> float:
+        """log P(x, the background's unknowns | Ω), at the values that a fit has pinned."""
+        return float(
+            log_sum_exp(self.scores(Anchor.seeing(self.mixture, waveform, fit), self.wanted))
+        )
+
+    @cached_property
+    def density(self) -> Density:
+        """The prior's."""
+        return self.prior.for_rows().log_density
+
+    @cached_property
+    def joint(self) -> Heard:
+        """log P(A, x|Ω), less `offset`."""
+        error = self.likelihood(self.mode, roughly=True)[0] - self.likelihood(self.mode)[0]
+        return Heard(self.likelihood, abs(error) < _ROUNDING, self.density)
+
+    @cached_property
+    def gaussian(self) -> Gaussian:
+        """One Gaussian that covers the components which the posterior favours."""
+        if self.form is None:
+            return Gaussian.matching(self.prior)
+        favoured = np.where(self._scores > self._scores.max() - 5, self._scores, -np.inf)
+        return Gaussian.matching(self.mixture.weighted(self.form, self.fit, favoured))
 
     @cached_property
     def mode(self) -> Array:
         """The mode in the basin that the Laplace evidence uses."""
-        return self.likelihood.climb(self._leading, self.anchor.split(self.component)[0]).waveform
+        return self.likelihood.climb(self.prior, self._start).waveform
 
-    def find_modes(self, gradients: int, rng: np.random.Generator) -> Modes:
-        """Look for better modes than `mode`."""
-        return hop(self.likelihood, self._leading, self.mode, gradients, rng)
+    def basins(self, count: int, rng: np.random.Generator) -> tuple[Array, int]:
+        """Modes reached from new phases above phase locking, and the gradients that they took."""
+        if (unlocked := self.likelihood.unlocked) is None:
+            return np.zeros((0, self.mode.size)), 0
 
-    @cached_property
-    def _prior_precision(self) -> Array:
-        return self._leading.families[0].precision(0)
-
-    def _curvature(self, waveform: Array) -> Array:
-        return self.likelihood.curvature(waveform).dense()
-
-    def frame(self, mean: Array, precision: Array, around: Array, log_weight: float = 0.0) -> Frame:
-        """The frame of N(`mean`, `precision`⁻¹), with the posterior's curvature near `around`."""
-        # Λ at the mode alone misses the walls that close in on silent channels, so average it nearby.
-        root = np.linalg.cholesky(self._prior_precision + self._curvature(around))
-        shakes = np.random.default_rng(0).standard_normal((mean.size, 3))
-        nearby = around + 0.7 * linalg.solve_triangular(root.T, shakes).T
-        typical = self._prior_precision + sum(map(self._curvature, nearby)) / len(nearby)
-        curvature, axes = linalg.eigh(typical, precision)
-        constant = 0.5 * (np.linalg.slogdet(precision)[1] - mean.size * np.log(2 * np.pi))
-        # Large frames are memory-bound, and rounding them changes no density by 1e-3.
-        dtype = np.float32 if mean.size > 1000 else np.float64
-        inverse = (axes.T @ precision).astype(dtype)
-        return Frame(
-            mean, np.ascontiguousarray(axes, dtype), inverse, curvature, constant + log_weight
-        )
-
-    def gaussian_start(self, mean: Array, precision: Array, name: str = "given") -> Start:
-        """Any one Gaussian."""
-        return Start(name, [self.frame(mean, precision, self.mode)], np.ones(1))
-
-    def laplace_start(self, modes: list[Array]) -> Start:
-        """Laplace's Gaussians at these modes, weighted by their masses."""
-        most = int(np.clip(_MIXTURE_BYTES / (16 * modes[0].size ** 2), 1, 4))
-        if len(modes) == 1 and most > 1:
-            return self._components_start(modes[0], 2 * most)
-        masses = np.array(
-            [
-                Anchor(self.mixture, self.likelihood, mode, self.colour).score_one(self.component)
-                for mode in modes
+        def climbed(start: Array) -> tuple[Array, int]:
+            modes = [
+                self.likelihood.climb(self.prior, waveform, _CLIMB_STEPS, 0.5)
+                for waveform in (start, unlocked.phases(start))
             ]
-        )
-        kept = [i for i in np.argsort(-masses)[:most] if masses[i] > masses.max() - 3]
-        log_weights = masses[kept] - log_sum_exp(masses[kept])
-        frames = [
-            self.frame(
-                modes[i], self._prior_precision + self._curvature(modes[i]), modes[i], weight
-            )
-            for i, weight in zip(kept, log_weights, strict=True)
-        ]
-        return Start("laplace", frames, np.exp(log_weights))
+            return max(modes, key=lambda m: m.height).waveform, sum(m.gradients for m in modes)
 
-    def _components_start(self, mode: Array, most: int) -> Start:
-        """One mode's Gaussian under each leading component. One alone leaves the others in its tails."""
-        anchor = Anchor(self.mixture, self.likelihood, mode, self.colour)
-        (masses,) = anchor.score(
-            [self.mixture.covariances(self.f0_hz)], np.ones(self.mixture.shape, bool)
-        )
-        kept = [i for i in np.argsort(-masses.ravel())[:most] if masses.flat[i] > masses.max() - 5]
-        log_weights, frames = masses.flat[kept] - log_sum_exp(masses.flat[kept]), []
-        curvature = self._curvature(mode)
-        for i, weight in zip(kept, log_weights, strict=True):
-            component = Component(self.f0_hz, *map(int, np.unravel_index(i, masses.shape)))
-            prior = self.mixture.gaussian(component, self.colour).families[0].precision(0)
-            frames.append(self.frame(anchor.split(component)[0], prior + curvature, mode, weight))
-        return Start("laplace", frames, np.exp(log_weights))
+        found = spread(climbed, [unlocked.scrambled(self.mode, rng) for _ in range(count)])
+        return np.array([waveform for waveform, _ in found]), sum(cost for _, cost in found)
 
-    def broad_start(self) -> Start:
+    def laplace_frame(self, mode: Array) -> Frame:
+        """Laplace's Gaussian at a mode."""
+        return Frame.of(mode, self.likelihood.curvature(mode), self.gaussian)
+
+    def broad_frame(self) -> Frame:
         """Laplace's Gaussian for the phase-locked channels alone, which have one mode between them.
 
         It is the prior at higher frequencies, so annealing can find any of the modes there.
         """
         locked = self.likelihood.with_one_mode()
-        precision, gradient = (
-            self._prior_precision + locked.curvature(self.mode).dense(),
-            locked(self.mode)[1],
-        )
-        step = linalg.solve(precision, gradient - self._prior_precision @ self.mode, assume_a="pos")
-        return self.gaussian_start(self.mode + step, precision, "broad")
+        frame = Frame.of(self.mode, locked.curvature(self.mode), self.gaussian)
+        slope = Heard(locked, False, self.density)(self.mode[None])[1]
+        return replace(frame, mean=self.mode + frame.lift(frame.pull(slope))[0])
 
-    def prior_start(self, whitened: bool = True) -> Start:
-        """The prior. Unwhitened, it has the unit mass of Algorithm 3.2."""
-        prior = self.mixture.at(self.f0_hz, self.colour)
-        zeros = np.zeros(self.likelihood.samples)
-        if whitened:
-            return Start(
-                "prior", [self.frame(zeros, self._prior_precision, self.mode)], np.ones(1), prior
-            )
-        identity = np.eye(zeros.size)
-        return Start("prior", [Frame(zeros, identity, identity, zeros + 1, 0.0)], np.ones(1), prior)
+    def prior_frame(self) -> Frame:
+        """Coordinates in which the prior is white."""
+        return Frame.of(0 * self.mode, self.likelihood.curvature(self.mode) * 0, self.gaussian)
 
-    @cached_property
+    def labelled(self, draws: xr.Dataset) -> xr.Dataset:
+        """Chains' draws, as waveforms in time."""
+        named = draws.rename(point="waveform", axis="time")
+        return named.assign_coords(time=self.mixture.window.time_s)
+
+    def plain_frame(self) -> Frame:
+        """The waveform's own coordinates, with the unit mass of Algorithm 3.2."""
+        return Frame(0 * self.mode, Identity(), np.zeros((self.mode.size, 0)), np.zeros(0))
+
+    @property
     def stiffest(self) -> float:
         """The posterior's largest curvature, which limits an unwhitened step."""
-        return float(np.linalg.eigvalsh(self._prior_precision + self._curvature(self.mode))[-1])
+        lower: Any = self.likelihood.curvature(self.mode).dense()
+        self.gaussian.noise.add_precision(lower, 0, 0)
+        return float(np.linalg.eigvalsh(lower)[-1])

@@ -1,6 +1,6 @@
 """One sampler's estimate of the evidence, with its diagnostics and its verdict."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -14,12 +14,23 @@ from .arviz_bridge import inference_data, pareto_k, r_hat
 MARKOV_MARGIN = 3.0
 """An unbiased estimate of the evidence is this many nats too high less than one time in twenty."""
 
+_MOST_SPREAD, _MOST_ERROR = 1.6, 0.8
+"""In nats. Beyond the first, rare large weights that a few chains will not see carry the mean."""
+_PRECISE = 0.65
+"""The error at which a run with a default budget stops."""
+_STRETCHES = 8
+"""A schedule is cut into so many, whose gains in weight are taken to be independent."""
 _MORE = "raise `gradients`"
 
 
 def log_mean(log_weights: Array) -> float:
     """The log of the mean weight."""
     return float(log_sum_exp(log_weights) - np.log(log_weights.size))
+
+
+def pitch_name(f0_hz: float | None) -> str:
+    """As a report gives it."""
+    return "no pitch" if f0_hz is None else f"{f0_hz:g} Hz"
 
 
 def effective_size(log_weights: Array) -> float:
@@ -36,11 +47,12 @@ class Run:
     laplace
         The default Laplace evidence at the same period.
     gradients
-        All that were taken, the search for modes and the pilots included.
+        All that were taken, the tuning included.
     annealing
         Along (chain, step): `beta`, the `log_weight` so far, `acceptance_rate` and `diverging`.
     draws
-        Along (chain, draw), at β = 1: `waveform`, its `weight` as a logarithm, and HMC's statistics.
+        Along (chain, draw), at β = 1: `waveform` if it is hidden, the background's `colour` if it has
+        one, their `weight` as a logarithm, and HMC's statistics.
     bounds
         Lower bounds on the log-evidence from other runs, each already less its own margin of error.
     doubts
@@ -49,12 +61,12 @@ class Run:
 
     method: str
     start: str
-    f0_hz: float
+    f0_hz: float | None
     laplace: float
     gradients: int
     annealing: xr.Dataset
     draws: xr.Dataset
-    bounds: dict[str, float]
+    bounds: dict[str, float] = field(default_factory=dict)
     doubts: tuple[str, ...] = ()
 
     @property
@@ -69,10 +81,24 @@ class Run:
 
     @property
     def se(self) -> float:
-        """The Monte Carlo error: the jackknife's, which unlike the delta method's can exceed one."""
+        """The Monte Carlo error: by the jackknife over chains, or from their `spread` if that is more."""
         count = self.log_weights.size
         without = np.where(np.eye(count, dtype=bool), -np.inf, self.log_weights)
-        return float(np.sqrt((count - 1) * log_sum_exp(without, axis=1).var()))
+        jackknife = np.sqrt((count - 1) * log_sum_exp(without, axis=1).var())
+        return float(max(jackknife, self.spread / np.sqrt(count)))
+
+    @cached_property
+    def spread(self) -> float:
+        """The log weights' SD. A few chains can agree by luck, but not along the whole schedule."""
+        paths = self.annealing["log_weight"].values
+        ends = np.unique(np.linspace(0, paths.shape[1] - 1, _STRETCHES + 1).astype(int))
+        along = np.diff(paths[:, ends], prepend=0).var(axis=0, ddof=1).sum()
+        return float(np.sqrt(max(along, self.log_weights.var(ddof=1))))
+
+    @property
+    def is_precise(self) -> bool:
+        """Whether there is no need to go on."""
+        return self.se < _PRECISE and not self._own_problems
 
     @property
     def interval(self) -> tuple[float, float]:
@@ -119,9 +145,11 @@ class Run:
     @cached_property
     def _own_problems(self) -> list[str]:
         chains, found = self.log_weights.size, []
-        if self.se > 0.5:
+        if self.se > _MOST_ERROR:
             found.append(f"the Monte Carlo error is {self.se:.1f} nats: {_MORE}")
-        if self.ess < max(4, chains / 5):
+        if self.spread > _MOST_SPREAD:
+            found.append(f"the chains' log weights have an SD of {self.spread:.1f} nats: {_MORE}")
+        elif self.ess < chains / 5:
             found.append(f"the weights of {chains} chains are worth only {self.ess:.1f}: {_MORE}")
         # With so few weights k is noisy, and it matters only if they are uneven.
         elif self.pareto_k > 0.7 and self.ess < chains / 3:
@@ -164,15 +192,16 @@ class Run:
         attrs = {
             name: value if type(value) in (str, int, float) else str(value)
             for name, value in (
-                self.summary() | {"f0_hz": self.f0_hz, "laplace": self.laplace}
+                self.summary() | {"f0_hz": self.f0_hz or np.nan, "laplace": self.laplace}
             ).items()
         }
         draws = self.draws.assign_coords(
             {d: np.arange(self.draws.sizes[d]) for d in ("chain", "draw")}
         )
+        variables = [name for name in ("waveform", "colour") if name in draws]
         return {
-            "posterior": draws[["waveform"]].assign(log_joint=draws["lp"]).assign_attrs(attrs),
-            "sample_stats": draws.drop_vars(["waveform", "time"]),
+            "posterior": draws[variables].assign(log_joint=draws["lp"]).assign_attrs(attrs),
+            "sample_stats": draws.drop_vars([*variables, "time"], errors="ignore"),
             "annealing": self.annealing.assign_coords(chain=draws["chain"]),
         }
 
@@ -183,7 +212,7 @@ class Run:
 
     def __repr__(self) -> str:
         head = (
-            f"{self.method} from the {self.start} start at {self.f0_hz:g} Hz: "
+            f"{self.method} from the {self.start} start, for {pitch_name(self.f0_hz)}: "
             f"{self.log_evidence:.2f} ± {self.se:.2f} (Laplace {self.laplace:.2f}), "
             f"{'converged' if self.converged else 'not converged'}"
         )

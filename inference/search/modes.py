@@ -13,11 +13,10 @@ from ...models.arrays import Array
 from ...models.backgrounds.background import Fit, spectrum_grid
 from ...models.covariances.gaussians import GaussianMixture
 from ...models.covariances.partials import Harmonics
-from ...models.ears.none import Transparent
 from ...models.mixture import Component, Mixture
 from ...models.part import POWER
 from ..laplace.anchor import Anchor
-from ..laplace.likelihood import DirectLikelihood, Likelihood, Mode
+from ..laplace.likelihood import Curvature, Likelihood, Mode
 from ..threads import Progress, spread
 from . import tuning
 from .landscape import Landscape, Peak
@@ -32,11 +31,16 @@ Job = tuple[Component | None, Array, bool]
 class Search:
     """Finds the anchors for one response."""
 
-    def __init__(self, likelihood: Likelihood, mixture: Mixture, progress: Progress) -> None:
+    def __init__(
+        self, likelihood: Likelihood, mixture: Mixture, progress: Progress, curvature: Curvature
+    ) -> None:
+        self.curvature = curvature
         self.likelihood, self.mixture, self.progress = likelihood, mixture, progress
         self.samples, self.rate_hz = mixture.window
         self.grid, self._fitted = Grid.of_all_periods(mixture), mixture.background.is_fitted
         self._bin_hz = self.rate_hz / self.samples
+        self._serves = not self._fitted and mixture.noise_powers.max() > tuning.LOUD_SHARE * POWER
+        """Whether the periods' background can stand in for that of no pitch, which saves a fit."""
 
     def run(self) -> list[Anchor]:
         """The anchors, the best for the leading period first."""
@@ -48,7 +52,9 @@ class Search:
         for done in range(1, tuning.ROUNDS + 1):
             self.progress("finding the waveform", done, tuning.ROUNDS + 1)
             landscape = Landscape(anchors, self.grid, rough=True)
+            # Against a faint background, only a period's own mode says what it is worth.
             alone = max(anchor.no_pitch_estimate() for anchor in anchors)
+            alone = alone if self._serves or self._fitted else -np.inf
             hopeless = landscape.screened[landscape.maxima[0]] < alone - tuning.HOPELESS
             peaks = [] if hopeless else find_peaks(landscape, 2, 3, alone + tuning.BESIDE_THE_FLOOR)
             peaks = peaks or [landscape.visit_at(f0_hz) for f0_hz in tried]
@@ -111,8 +117,8 @@ class Search:
             if not self._among(component, [other.f0_hz for other, *_ in jobs if other]):
                 jobs.append((component, start, convincing))
         del jobs[2:]
-        # With one basin and a known background, a period's fit serves for no pitch too.
-        if self._fitted or not jobs or self._is_unlocked(start, tuning.AMBIGUOUS_SHARE):
+        # With one basin and a known, loud background, a period's fit serves for no pitch too.
+        if not (self._serves and jobs) or self._is_unlocked(start, tuning.AMBIGUOUS_SHARE):
             jobs.append((None, start, False))
         *refits, last = spread(lambda job: self.settle(*job), jobs)
         return self._with([last], refits)
@@ -157,7 +163,7 @@ class Search:
         """
         first = anchors[0]
         gap = min((abs(refit.base.max() - first.base.max()) for refit in refits), default=np.inf)
-        replaced = first.f0_hz is None and not self._fitted and gap < tuning.SAME_BASIN
+        replaced = first.f0_hz is None and self._serves and gap < tuning.SAME_BASIN
         return (anchors[1:] if replaced else anchors) + refits
 
     def _useful(self, anchors: list[Anchor], peaks: list[Peak]) -> list[Anchor]:
@@ -171,9 +177,8 @@ class Search:
         return [anchors[index] for index in kept]
 
     def _observed(self, waveform: Array, fit: Fit, grid: Grid) -> Landscape:
-        """The landscape were the waveform seen directly, which needs no large matrix."""
-        seen = DirectLikelihood(waveform, Transparent())
-        return Landscape([Anchor(self.mixture, seen, waveform, fit)], grid, rough=True)
+        """The landscape were the waveform seen directly."""
+        return Landscape([Anchor.seeing(self.mixture, waveform, fit)], grid, rough=True)
 
     def _among(self, component: Component, tried: list[float]) -> bool:
         """Whether its period is on the same peak as one already tried."""
@@ -208,6 +213,7 @@ class Search:
             mode.waveform,
             fit,
             component.f0_hz if component else None,
+            self.curvature,
         )
         anchor.marginal(self._noise_power(component))  # factor now, while this thread has the work
         return anchor
@@ -215,8 +221,7 @@ class Search:
     def _noise_power(self, component: Component | None) -> float:
         if component is not None:
             return self.mixture.noise_powers[component.snr]
-        # A known background is taken as the periods have it, since most of the scores are theirs.
-        return POWER if self._fitted else self.mixture.noise_powers.max()
+        return self.mixture.noise_powers.max() if self._serves else POWER
 
     def prior(self, component: Component | None, fit: Fit | None = None) -> GaussianMixture:
         """One Gaussian of the mixture, or that of no pitch."""

@@ -1,5 +1,6 @@
 """What a background is, and the general form that any background has."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any, ClassVar
@@ -168,6 +169,14 @@ class Fit:
         """
         return 0 * powers
 
+    def unknowns(self) -> "list[Unknowns]":
+        """What a sampler must integrate out, for each of the kinds that the background may be."""
+        return []
+
+    def pinned(self, values: Array) -> "Fit":
+        """With its unknowns known exactly: `log_weights` is then their prior's log density."""
+        return self
+
     def refitted(self, power: float, gradient: Array, error: Array, used: Array) -> "Fit":
         """A better fit, for a hypothesis that expects this power.
 
@@ -182,6 +191,27 @@ class Fit:
             The share of the degrees of freedom that the source uses up, on the same grid.
         """
         return self
+
+
+@dataclass(frozen=True, eq=False)
+class Unknowns:
+    """Those of one kind of background, with a Gaussian and a cheap density that are near their posterior.
+
+    Attributes
+    ----------
+    log_constant
+        What `Fit.pinned` and `log_density` leave out of their prior, the kind's probability included.
+    log_density
+        From rows of them to the log posterior, less a constant that all kinds share, and its gradient.
+    values
+        From rows of them to rows that `Fit.pinned` takes.
+    """
+
+    log_constant: float
+    mean: Array
+    precision: Array
+    log_density: Callable[[Array], tuple[Array, Array]]
+    values: Callable[[Array], Array]
 
 
 @dataclass(frozen=True, eq=False)

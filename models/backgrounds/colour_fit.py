@@ -11,8 +11,8 @@ from scipy import fft
 from ..arrays import Array
 from ..covariances.noise import Noise
 from ..part import POWER, Window
-from .background import Fit, noise_of
-from .whittle import CORNER_HZ, EDGE_MEANS, EDGE_SD, Shapes, descend, log_slopes
+from .background import Fit, Unknowns, noise_of
+from .whittle import CORNER_HZ, EDGE_MEANS, EDGE_SD, Shapes, descend, log_posteriors, log_slopes
 
 _TOLERANCE, _FRAME_TOLERANCE = 0.02, 0.5
 """In nats: a fit stops when a step promises less. A track's frames each count for a fraction."""
@@ -55,8 +55,29 @@ class Colour(Fit):
         return cls(window, shapes, p_white, centre, values, precision, figures)
 
     def pinned(self, values: Array) -> "Colour":
-        """With these values, known exactly: `log_weights` then differ as the level's prior does."""
         return replace(self, p_white=0.0, values=values, figures=np.zeros(3))
+
+    def unknowns(self) -> list[Unknowns]:
+        kinds = [(self.values.size, 1 - self.p_white), (1, self.p_white)]
+        return [self._first(size, chance) for size, chance in kinds if chance > 0]
+
+    def _first(self, size: int, chance: float) -> Unknowns:
+        """The kind in which only so many of the values are free, and the rest are zero."""
+
+        def padded(rows: Array) -> Array:
+            return np.pad(rows, ((0, 0), (0, self.values.size - size)))
+
+        def log_density(rows: Array) -> tuple[Array, Array]:
+            heights, slopes = log_posteriors(self.shapes, padded(rows), self.centre, *self.data)
+            return heights, slopes[:, :size]
+
+        mean, precision = self.values, self.precision
+        if size < mean.size:  # a fit of the level alone, by the same steps with no colour to move
+            plain = replace(self, shapes=self.shapes._replace(basis=self.shapes.basis[:0]))
+            fit, _ = plain.fitted(mean[None, :1], np.exp(self.centre), *self.data, _TOLERANCE)
+            mean, precision = fit.values[0], fit.precision[0]
+        constant = np.log(chance) - 0.5 * size * np.log(2 * np.pi)
+        return Unknowns(constant, mean, precision, log_density, padded)
 
     @cached_property
     def _varying(self) -> tuple[Array, Array]:

@@ -147,6 +147,22 @@ def descend(
 
 
 @kernel
+def log_posteriors(
+    shapes: Shapes, values: Array, centre: float, counts: Array, sums: Array, error: Array
+) -> tuple[Array, Array]:
+    """What `descend` maximises, and its gradient, at each row of `values`."""
+    heights, gradients = np.empty(len(values)), -values
+    slopes, varying = np.empty((values.shape[1], error.size)), np.empty(error.size)
+    for row in range(len(values)):
+        log_slopes(shapes, values[row], slopes, varying)
+        heights[row] = -_cost(shapes, values[row], centre, counts, sums, error, varying)[1]
+        total = varying + shapes.floor + error
+        gradients[row, 0] = (centre - values[row, 0]) / shapes.level_sd**2
+        gradients[row] += slopes @ (varying / total * (sums / total - counts))
+    return heights, gradients
+
+
+@kernel
 def _cost(
     shapes: Shapes,
     values: Array,

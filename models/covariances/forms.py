@@ -64,8 +64,9 @@ class LowRank(Covariances):
         for timbre in np.flatnonzero(wanted.any(axis=1)):
             for basis, [(_, shapes, _)] in self.blocks(wanted & (timbres == timbre)[:, None]):
                 unit = self.covariances(int(timbre), shapes)
-                covariances = np.concatenate([power * unit for power in powers])
-                yield Family(noise, basis, covariances, log_weights[:, timbre, shapes].ravel())
+                levels, kept = np.nonzero(np.isfinite(weights := log_weights[:, timbre, shapes]))
+                covariances = powers[levels, None, None] * unit[kept]
+                yield Family(noise, basis, covariances, weights[levels, kept])
 
 
 @dataclass(frozen=True, eq=False)

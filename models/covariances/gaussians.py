@@ -1,15 +1,15 @@
 """Mixtures of N(0, N + F·C·Fᵀ) over waveforms: the log density, its gradient, and draws."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import linalg
 
 from ..arrays import Array, log_sum_exp
 from .noise import Noise
-from .partials import Basis, Harmonics
+from .partials import Basis, Columns, Harmonics
 
 
 def condition(covariance: Array, precision: Array) -> tuple[Array, float]:
@@ -40,20 +40,17 @@ class Family:
         constant = self.noise.log_det + self.noise.samples * np.log(2 * np.pi)
         return np.array(spreads), self.log_weights - 0.5 * (np.array(log_dets) + constant)
 
+    def for_rows(self) -> "Family":
+        """The same with F as a plain matrix, so that it takes rows of waveforms."""
+        return replace(self, basis=Columns(self.basis.weighted(Noise.white(1, self.noise.samples))))
+
     def explain(self, solved: Array) -> tuple[Array, Array]:
-        """Given N⁻¹x: each weighted log density but for −½xᵀN⁻¹x, and the posterior mean of F·z."""
+        """Given N⁻¹x: the log density but for −½xᵀN⁻¹x, and the posterior mean of F·z."""
         spreads, constants = self._woodbury
         projected = self.basis.transposed(solved)
-        weights = spreads @ projected
-        values = constants + 0.5 * weights @ projected
-        shares = np.exp(values - values.max())
-        return values, self.basis.times(shares @ weights / shares.sum())
-
-    def precision(self, member: int) -> Array:
-        """One component's inverse covariance, as a dense matrix."""
-        lower, weighted = np.zeros((self.noise.samples,) * 2), self.basis.weighted(self.noise)
-        self.noise.add_precision(lower, 0, 0)
-        return lower + np.tril(lower, -1).T - weighted @ self._woodbury[0][member] @ weighted.T
+        weights = projected @ spreads
+        total, mean = _blend((constants + 0.5 * np.vecdot(weights, projected).T).T, weights)
+        return total, self.basis.times(mean)
 
     def draw(self, member: int, rng: np.random.Generator) -> Array:
         """A waveform from one component."""
@@ -62,12 +59,12 @@ class Family:
         return self.basis.times(weights) + self.noise.draw(rng)
 
 
-def _blend(log_masses: Sequence[float], vectors: Sequence[Array]) -> tuple[float, Array]:
-    """The log of the total mass, and the vectors' mean by mass."""
+def _blend(log_masses: Any, vectors: Any) -> tuple[Any, Array]:
+    """The log of the total mass, and the vectors' mean by mass, along the first axis."""
     if len(vectors) == 1:
-        return float(log_masses[0]), vectors[0]
+        return log_masses[0], vectors[0]
     total = np.logaddexp.reduce(log_masses)
-    return float(total), np.exp(np.array(log_masses) - total) @ np.array(vectors)
+    return total, np.sum(np.exp(np.asarray(log_masses) - total)[..., None] * vectors, axis=0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,14 +83,18 @@ class GaussianMixture:
         """The first family's stationary part, for preconditioning."""
         return self.families[0].noise
 
-    def log_density(self, waveform: Array) -> tuple[float, Array]:
+    def for_rows(self) -> "GaussianMixture":
+        """The same, in a form whose `log_density` takes rows of waveforms."""
+        return GaussianMixture([family.for_rows() for family in self.families])
+
+    def log_density(self, waveform: Array) -> tuple[Any, Array]:
         """The log density and its gradient."""
         totals, gradients = [], []
         for noise, families in self._by_noise.items():
             solved = noise.solve(waveform)
             values, means = zip(*(family.explain(solved) for family in families), strict=True)
-            total, mean = _blend([np.logaddexp.reduce(value) for value in values], means)
-            totals.append(total - 0.5 * float(waveform @ solved))
+            total, mean = _blend(values, means)
+            totals.append(total - 0.5 * np.vecdot(waveform, solved))
             gradients.append(noise.solve(mean) - solved)
         return _blend(totals, gradients)
 

@@ -26,8 +26,8 @@ class Columns:
     matrix: Array
 
     def times(self, weights: Array) -> Array:
-        """F·z."""
-        return self.matrix @ weights
+        """F·z, for one z or for rows of them."""
+        return weights @ self.matrix.T
 
     def transposed(self, waveform: Array) -> Array:
         """Fᵀ·x."""
