@@ -112,7 +112,7 @@ def _records(table: "xr.Dataset", varied: "xr.Dataset | None") -> list[dict[str,
 def _text(records: list[dict[str, Any]]) -> str:
     width = max(len(name) for name in ["model", *(record["model"] for record in records)])
     lines = [
-        f"{'model':{width}}  log evidence    error  log Bayes factor   margin  seed SD  probability"
+        f"{'model':{width}}  log evidence    error  log Bayes factor  seed SD  probability   margin"
     ]
     for row in records:
         error = "unknown" if row["se"] is None else f"{row['se']:.2f}"
@@ -122,8 +122,8 @@ def _text(records: list[dict[str, Any]]) -> str:
             remark += ": the sampler has not converged; raise --gradients"
         lines.append(
             f"{row['model']:{width}}  {row['log_evidence']:12.2f}  {error:>7}  "
-            f"{row['log_bayes_factor']:16.2f}  {row['margin']:7.2f}  {spread:>7}  "
-            f"{row['probability']:11.3g}{remark}"
+            f"{row['log_bayes_factor']:16.2f}  {spread:>7}  {row['probability']:11.3g}  "
+            f"{row['margin']:7.2f}{remark}"
         )
     return "\n".join(lines + _snr_lines(records, width))
 

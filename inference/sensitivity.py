@@ -12,16 +12,18 @@ from ..models.loading import SpecLike, load_spec
 from ..models.mixture import Mixture
 from ..models.spec import Spec
 from .comparison import distinct_names
+from .posterior import integrate
 from .search.landscape import best_total, leader
+from .search.screen import Grid
 from .solver import Laplace, pooled
-from .threads import Progress, quietly
+from .threads import Progress, own_threads, quietly
 
 SNRS_DB = (-10.0, 0.0, 10.0, 20.0, 30.0)
 """Where the models are fitted. The prior is uniform to half a step beyond either end."""
 
 _HALF_STEP_DB = 5.0
-_FLOPS = 2e10
-"""For sampling between a posterior's peaks, a twenty-fifth of a comparison's own."""
+_FLOPS = 1e10
+"""The most for sampling between a posterior's peaks, and for one height if a peak is to be climbed."""
 _PLACED_DB, _WIDTH_DB = 0.05, 0.2
 """How well a peak over SNR is placed, and the step that gives its width. Its SD is 0.12 dB or more."""
 
@@ -71,16 +73,26 @@ def _over_snrs(response: xr.DataArray, models: list[Spec]) -> list[tuple[Array, 
         todo = [i for i, model in enumerate(models) if snr_is_open(model) or not step]
         totals[:, step] = totals[:, 0]
         for index, fit in zip(todo, pooled(response, [specs[i] for i in todo]), strict=True):
-            posterior = fit.posterior(_FLOPS)
-            totals[index, step] = posterior.cells.total
+            totals[index, step], f0_hz = _over_periods(fit)
             if totals[index, : step + 1].argmax() == step:
-                best[index] = fit, posterior.hills[0].f0_hz
+                best[index] = fit, f0_hz
     results = []
     for index, model in enumerate(models):
         fit, f0_hz = best[index]
         integral = _integral(totals[index], fit, f0_hz) if snr_is_open(model) else totals[index, 0]
         results.append((fit.either(totals[index]), float(fit.either(integral))))
     return results
+
+
+@own_threads()
+def _over_periods(fit: Laplace) -> tuple[float, float]:
+    """log P(A | periodic), and the leading period."""
+    landscape = fit.landscape(Grid(fit.mixture, *fit.spec.range_hz))
+    if landscape.flops(cell := int(landscape.maxima[0])) > _FLOPS:
+        # A very low pitch, whose hundreds of harmonics stand in for noise, has no sharp peak to climb.
+        return (peak := landscape.visit(cell)).log_mass, float(np.exp(peak.log_f0))
+    posterior = integrate(landscape, _FLOPS, fit.no_pitch)
+    return posterior.cells.total, posterior.hills[0].f0_hz
 
 
 def _integral(totals: Array, fit: Laplace, f0_hz: float) -> float:

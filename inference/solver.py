@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 import xarray as xr
@@ -55,7 +56,7 @@ class Laplace:
     near
         The anchors of a like spec, whose basins are then kept in place of a search.
     curvature
-        That of the anchors, as for `log_evidence`.
+        That of the anchors: ``"bulk"`` or ``"gauss-newton"``, as for `log_evidence`.
     """
 
     def __init__(
@@ -65,7 +66,7 @@ class Laplace:
         progress: Progress = quietly,
         *,
         near: list[Anchor] | None = None,
-        curvature: Curvature = "bulk",
+        curvature: Literal["bulk", "gauss-newton"] = "bulk",
     ) -> None:
         self.spec, self.progress = load_spec(spec), progress
         self.likelihood = likelihood_of(response, self.spec)

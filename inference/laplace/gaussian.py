@@ -19,8 +19,8 @@ RIDGE = 2e-6
 """Keeps positive the directions that the response says nothing about. It costs under 1e-4 nats, since
 the variances of z sum to about 2P."""
 
-_SINGLE_UP_TO = 1e4
-"""Of xᵀN⁻¹x: as far as this, a solve in single precision errs far less than Laplace's method does."""
+_SINGLE_UP_TO = 5e4
+"""Of xᵀN⁻¹x. A solve in single precision loses 6e-6 of that, so at most 0.3 nats."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -184,7 +184,8 @@ class HiddenMarginal(Marginal):
 
     def __init__(self, expansion: "Expansion", noise: Noise) -> None:
         super().__init__(expansion, noise)
-        self.factor, self._is_exact = expansion.curvature.factor(noise), expansion.is_exact
+        self.factor = expansion.curvature.factor(noise)
+        self._may_round = not expansion.is_exact and self.gradient @ self.mode < _SINGLE_UP_TO
         whitened = self.factor.whiten(expansion.gradient - self.gradient)
         volume = noise.samples * np.log(2 * np.pi) - self.factor.log_det
         self.log_evidence += 0.5 * (whitened @ whitened + volume)
@@ -193,8 +194,7 @@ class HiddenMarginal(Marginal):
 
     def _hide(self, bases: list[Basis], grams: list[Array], roughly: bool) -> None:
         """The bases share one large solve."""
-        single = roughly and not self._is_exact and self.gradient @ self.mode < _SINGLE_UP_TO
-        dtype = np.float32 if single else np.float64
+        dtype = np.float32 if roughly and self._may_round else np.float64
         unseen = self.factor.whiten(np.hstack([b.weighted(self.noise, dtype) for b in bases]))
         ends = np.cumsum([len(gram) for gram in grams])
         for gram, part in zip(grams, np.split(unseen, ends[:-1], axis=1), strict=True):

@@ -19,6 +19,9 @@ _REFLECTIONS, _PERIOD_REFLECTIONS, _RANDOM_STARTS = 800, 200, 7
 """A whole window converges slowly from one start; a single period quickly, but from only some."""
 _RELAXATION = (0.88, 0.78)
 """From the first reflection to the last: high leaves poor basins, and lower settles."""
+_MARCH, _MARCHING_RELAXATION = 0.7, 0.8
+"""From no start, channels join from the cut-off upwards over this share of the reflections. Each takes
+its phase from those below, so the phases do not drift in time as they do if all begin together."""
 _PERIODIC_STEPS = 30
 """Of L-BFGS on the harmonics and f0, which starts near their mode."""
 _LOST_FROM, _SCRAMBLED_BAND = 1.15, 0.5
@@ -54,9 +57,12 @@ class Unlocked:
         turns = np.exp(2j * np.pi * np.append(0, rng.random(bands[-1])))
         return fft.irfft(fft.rfft(waveform, size) * turns[bands])[: self.samples]
 
-    def phases(self, waveform: Array) -> Array:
-        """Keep `waveform` where the nerve is phase-locked, and fit the rest to the envelopes."""
-        return _retrieve_phases(self.ear, self.likelihood.response, waveform)
+    def phases(self, waveform: Array, afresh: bool = False) -> Array:
+        """Keep `waveform` where the nerve is phase-locked, and fit the rest to the envelopes.
+
+        The rest starts as it is, or if `afresh`, from nothing.
+        """
+        return _retrieve_phases(self.ear, self.likelihood.response, waveform, afresh)
 
     def periodic(self, waveform: Array, basis: Harmonics) -> tuple[Mode, float]:
         """The same for an exactly periodic waveform, with the factor by which f0 moved."""
@@ -95,7 +101,7 @@ class Unlocked:
         return Mode(moved.times(weights.view(float)), height), moved.step / basis.step
 
 
-def _retrieve_phases(ear: Periphery, response: Array, waveform: Array) -> Array:
+def _retrieve_phases(ear: Periphery, response: Array, waveform: Array, afresh: bool) -> Array:
     rate_hz, samples = ear.low_pass.rate_hz, waveform.size
     size = fft.next_fast_len(samples + int(48 * rate_hz / ear.low_pass.cutoff_hz), real=True)
     loop = _Loop(ear, fft.rfftfreq(size, 1 / rate_hz))
@@ -104,7 +110,8 @@ def _retrieve_phases(ear: Periphery, response: Array, waveform: Array) -> Array:
     heard = samples - ear.low_pass.taps.size / 2 - _GUARD
     envelopes[:, np.arange(loop.width) * size / loop.width > heard] = -1
     envelopes[:, -_GUARD:] = 0
-    spectrum, _ = loop.solve(envelopes, fft.rfft(waveform, size, norm="forward"), _REFLECTIONS)
+    start = fft.rfft(waveform, size, norm="forward")
+    spectrum, _ = loop.solve(envelopes, start, _REFLECTIONS, afresh)
     return loop.best_turn(
         spectrum, lambda s: fft.irfft(s, size, norm="forward")[:samples], response
     )
@@ -162,13 +169,18 @@ class _Loop:
         amplitudes = _amplitudes(self.ear, fft.irfft(undelayed, self.width, norm="forward"))
         return (amplitudes / 2).astype(np.float32)
 
-    def solve(self, envelopes: Array, start: Array, steps: int) -> tuple[Array, float]:
+    def solve(
+        self, envelopes: Array, start: Array, steps: int, afresh: bool = False
+    ) -> tuple[Array, float]:
         """A Fourier series, and how badly it fits the envelopes."""
         known = np.where(self.unknown, 0, start).astype(np.complex64)
-        signals = fft.ifft(self.matrices[1] * start[self.bins].astype(np.complex64), norm="forward")
+        start = known if afresh else start.astype(np.complex64)
+        signals = fft.ifft(self.matrices[1] * start[self.bins], norm="forward")
         fitted, consistent = signals.copy(), signals.copy()
-        for relaxation in np.linspace(*_RELAXATION, steps, dtype=np.float32):
-            reflected = _reflect(signals, fitted, consistent, envelopes, relaxation)
+        first = _MARCHING_RELAXATION if afresh else _RELAXATION[0]
+        for step, relaxation in enumerate(np.linspace(first, _RELAXATION[1], steps, dtype="f4")):
+            joined = 2 + int(len(envelopes) * step / (_MARCH * steps)) if afresh else len(envelopes)
+            reflected = _reflect(signals, fitted, consistent, envelopes, joined, relaxation)
             spectra = fft.fft(reflected, norm="forward", overwrite_x=True)
             _project(spectra, known, *self.matrices)
             consistent = fft.ifft(spectra, norm="forward", overwrite_x=True)
@@ -179,12 +191,11 @@ class _Loop:
     def best_turn(
         self, series: Array, synthesise: Callable[[Array], Array], response: Array
     ) -> Array:
-        """Envelopes leave the carriers' common phase free, but the onset's splatter does not."""
+        """Envelopes leave the carriers' common phase free, but splatter and noise below them do not."""
         turns = np.where(self.unknown, np.exp(2j * np.pi * np.arange(12) / 12)[:, None], 1)
-        onset = response[: 8 * self.ear.low_pass.taps.size]
         return max(
             map(synthesise, series * turns),
-            key=lambda waveform: self.ear.log_likelihood(waveform[: len(onset)], onset)[0],
+            key=lambda waveform: self.ear.log_likelihood(waveform, response)[0],
         )
 
 
@@ -198,15 +209,21 @@ def _amplitudes(ear: Periphery, rates: Array) -> Array:
 
 @kernel
 def _reflect(
-    signals: Array, fitted: Array, consistent: Array, envelopes: Array, relaxation: float
+    signals: Array,
+    fitted: Array,
+    consistent: Array,
+    envelopes: Array,
+    joined: int,
+    relaxation: float,
 ) -> Array:
-    """Finish the last step, then give the signals their envelopes and reflect about the result."""
+    """Finish the last step, then give the `joined` their envelopes, and reflect about the result."""
     reflected, rest = np.empty_like(signals), np.float32(1) - relaxation - relaxation
     for c in range(len(signals)):
         for t in range(signals.shape[1]):
             z = relaxation * (signals[c, t] + consistent[c, t]) + rest * fitted[c, t]
             size = np.sqrt(z.real * z.real + z.imag * z.imag) + np.float32(1e-12)
-            near = z * (envelopes[c, t] / size if envelopes[c, t] >= 0 else np.float32(1))
+            is_known = c < joined and envelopes[c, t] >= 0
+            near = z * (envelopes[c, t] / size if is_known else np.float32(1))
             signals[c, t], fitted[c, t], reflected[c, t] = z, near, near + near - z
     return reflected
 

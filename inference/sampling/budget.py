@@ -10,6 +10,8 @@ _OVERHEAD = 6000
 _WORK, _PER_SAMPLE = 3.5e9, 70
 """A default budget is the larger of two: this many values of the response, which take half a minute on
 two cores, and this many gradients for each sample, which at full size take four minutes."""
+_FOR_A_RATIO = 0.25
+"""The share of that which at full size keeps a ratio within two minutes."""
 _LEAST = 3000
 """A default round is never smaller, since tuning has already cost as much."""
 _HOPELESS, _TOKEN = 12, 0.1
@@ -27,12 +29,18 @@ class Budget:
     spent: int = 0
 
     @classmethod
-    def of(cls, gradients: int | None, likelihood: Likelihood, share: float = 1.0) -> "Budget":
-        """So many gradients, or else a share of the default for this size of response."""
+    def of(cls, gradients: int | None, likelihood: Likelihood) -> "Budget":
+        """So many gradients, or else the default for this size of response."""
         if gradients is not None:
             return cls(gradients, True)
         most = max(_WORK / (likelihood.response.size + _OVERHEAD), _PER_SAMPLE * likelihood.samples)
-        return cls(int(share * most), False)
+        return cls(int(most), False)
+
+    @classmethod
+    def of_ratio(cls, gradients: int | None, likelihood: Likelihood) -> "Budget":
+        """The same for a ratio, whose path is shorter."""
+        whole = cls.of(gradients, likelihood)
+        return whole if whole.is_given else cls(int(_FOR_A_RATIO * whole.most), False)
 
     @property
     def left(self) -> int:

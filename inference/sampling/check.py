@@ -17,6 +17,7 @@ from ..limits import check_budget
 from ..saving import file_attributes, write_netcdf
 from ..solver import Laplace
 from ..threads import Progress, quietly
+from .budget import Budget
 from .problem import Problem, check_samplable
 from .ratio import End, Ratio, ratio_of
 from .run import Run
@@ -195,7 +196,8 @@ def check_evidence(
     """Estimate log P(A|Ω) by Laplace, HAIS and SMC, at one period or several.
 
     `gradients` and `start` are as for `sample_evidence`. The two samplers share their tuning, and
-    each may take the rest of the budget. The differences between periods come from `evidence_ratio`.
+    each may take the rest of the budget. The differences between periods come from `evidence_ratio`,
+    with its own default budget unless `gradients` is more.
     """
     check_budget(gradients)
     check_samplable(response, spec := load_spec(spec))
@@ -214,5 +216,8 @@ def check_evidence(
         f0: End(p, "hais", np.random.default_rng(seed_at(seed, -f0))) for f0, p in problems.items()
     }
     leader = ends.pop(leader_hz)
-    ratios = {f0: ratio_of(end, leader, gradients, progress) for f0, end in ends.items()}
+    budget = max(
+        (Budget.of_ratio(n, laplace.likelihood) for n in (None, gradients)), key=lambda b: b.most
+    )
+    ratios = {f0: ratio_of(end, leader, budget.copy(), progress) for f0, end in ends.items()}
     return EvidenceCheck(tuple(periods), spec, leader_hz, ratios)

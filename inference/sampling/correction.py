@@ -9,6 +9,7 @@ from ...models.arrays import Array
 from ..posterior import Posterior
 from ..solver import Laplace
 from ..threads import Progress
+from .budget import Budget
 from .problem import Problem
 from .ratio import End, Ratio, ratio_of
 from .sampler import SamplerName, sample_problem
@@ -52,7 +53,7 @@ def sampled_correction(
         if fit is fits[best] and f0_hz == problem.f0_hz:
             return Ratio(0.0, 0.0, (0.0, 0.0), 0.0)
         other = End(Problem(fit, f0_hz), reference.method, rng)
-        return ratio_of(reference, other, gradients, progress)
+        return ratio_of(reference, other, Budget.of_ratio(gradients, fit.likelihood), progress)
 
     table = []
     for fit, posterior in zip(fits, posteriors, strict=True):

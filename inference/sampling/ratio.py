@@ -44,8 +44,6 @@ _BURN_IN, _DRAWS = 24, 8
 """Moves before the first weight, and at the path's end."""
 _VARIANCE, _CLOSE = 0.15, 1.5
 """What a log weight should have, and the gap between bounds at which a default budget stops."""
-_SHARE = 0.25
-"""Of a sampler's default budget, which at full size keeps a ratio within two minutes."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -116,11 +114,11 @@ class End:
 
 
 @own_threads()
-def ratio_of(a: End, b: End, gradients: int | None, progress: Progress = quietly) -> Ratio:
+def ratio_of(a: End, b: End, budget: Budget, progress: Progress = quietly) -> Ratio:
     """`evidence_ratio`, for hypotheses whose Laplace fits are already made."""
     laplace = a.problem.laplace - b.problem.laplace
     if a.problem.likelihood.hides:
-        return _annealed(a, b, Budget.of(gradients, a.problem.likelihood, _SHARE), progress)
+        return _annealed(a, b, budget, progress)
     (one, se, runs), (other, other_se, others) = (
         end.colour(end.problem.mode[None]) for end in (a, b)
     )
@@ -167,6 +165,7 @@ def _annealed(a: End, b: End, budget: Budget, progress: Progress) -> Ratio:
         end.colour(walkers[beta].state.point) for end, beta in [(a, 1), (b, 0)]
     )
     shift, colour_se = shift + one - other, float(np.hypot(se, other_se))
+    budget.most += budget.spent * budget.is_given  # bounds hold only from equilibrium
     wanted = 2 * fewest * particles * survey.work / _VARIANCE
     while True:
         gradients, is_last = budget.round(wanted)
@@ -231,7 +230,8 @@ def evidence_ratio(
     a, b
         Each is a spec and an f0 in Hz, or None in its place for "no pitch".
     gradients
-        The budget. By default it takes what the bounds need to meet, up to two minutes' worth.
+        The budget for the annealing, besides a few thousand to reach equilibrium. By default it takes
+        what the bounds need to meet, up to two minutes' worth.
     """
     if method not in get_args(RatioMethod):
         raise ValueError(f"method must be one of {get_args(RatioMethod)}, not {method!r}")
@@ -248,4 +248,4 @@ def evidence_ratio(
         End(Problem(fit, f0_hz), method, rng)
         for fit, f0_hz in zip([fits[0], fits[-1]], periods, strict=True)
     ]
-    return ratio_of(ends[0], ends[1], gradients, progress)
+    return ratio_of(ends[0], ends[1], Budget.of_ratio(gradients, fits[0].likelihood), progress)

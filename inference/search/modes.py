@@ -39,7 +39,8 @@ class Search:
         self.samples, self.rate_hz = mixture.window
         self.grid, self._fitted = Grid.of_all_periods(mixture), mixture.background.is_fitted
         self._bin_hz = self.rate_hz / self.samples
-        self._serves = not self._fitted and mixture.noise_powers.max() > tuning.LOUD_SHARE * POWER
+        self._faint = not self._fitted and mixture.noise_powers.max() < tuning.LOUD_SHARE * POWER
+        self._serves = not (self._fitted or self._faint)
         """Whether the periods' background can stand in for that of no pitch, which saves a fit."""
 
     def run(self) -> list[Anchor]:
@@ -52,13 +53,13 @@ class Search:
         for done in range(1, tuning.ROUNDS + 1):
             self.progress("finding the waveform", done, tuning.ROUNDS + 1)
             landscape = Landscape(anchors, self.grid, rough=True)
-            # Against a faint background, only a period's own mode says what it is worth.
             alone = max(anchor.no_pitch_estimate() for anchor in anchors)
-            alone = alone if self._serves or self._fitted else -np.inf
-            hopeless = landscape.screened[landscape.maxima[0]] < alone - tuning.HOPELESS
+            # Against a faint background the mode of no pitch is no guide, so one period is always fitted.
+            least = -np.inf if self._faint and not tried else alone
+            hopeless = landscape.screened[landscape.maxima[0]] < least - tuning.HOPELESS
             peaks = [] if hopeless else find_peaks(landscape, 2, 3, alone + tuning.BESIDE_THE_FLOOR)
             peaks = peaks or [landscape.visit_at(f0_hz) for f0_hz in tried]
-            new = [p for p in self._contenders(peaks, alone) if not self._among(p.leader[1], tried)]
+            new = [p for p in self._contenders(peaks, least) if not self._among(p.leader[1], tried)]
             if not new or done == tuning.ROUNDS:
                 break
             jobs = [
@@ -101,8 +102,9 @@ class Search:
         waveform = climb(prior, start, tuning.FIRST_STEPS).waveform
         if not self._is_unlocked(waveform, tuning.AMBIGUOUS_SHARE):
             return waveform
+        phases = self.likelihood.unlocked.phases
         tries = [
-            lambda: climb(prior, self.likelihood.unlocked.phases(waveform), tuning.SETTLING_STEPS),
+            lambda: climb(prior, phases(waveform, afresh=True), tuning.SETTLING_STEPS),
             lambda: climb(prior, waveform, tuning.RETRY_STEPS),
         ]
         return max(spread(lambda one: one(), tries), key=lambda mode: mode.height).waveform
@@ -169,7 +171,8 @@ class Search:
     def _useful(self, anchors: list[Anchor], peaks: list[Peak]) -> list[Anchor]:
         """Those that add to some peak or to "no pitch"."""
         scores = [np.max(peak.components, axis=(1, 2, 3)) for peak in peaks]
-        scores.append(np.array([anchor.base.max() for anchor in anchors]))
+        alone = [a.background_evidence(POWER) if self._faint else a.base.max() for a in anchors]
+        scores.append(np.array(alone))
         kept: list[int] = []
         for score in scores:
             if score.max() > np.max(score[kept], initial=-np.inf) + tuning.USEFUL:
@@ -201,6 +204,9 @@ class Search:
         """
         fit = self.mixture.unfitted()
         if convincing and component is not None and self._is_unlocked(start, tuning.REGROW_SHARE):
+            # Where they agree, the fine structure gives the period better than the envelopes did.
+            nearby = self._reconsider(component, start, fit)
+            component = nearby if self._among(nearby, [component.f0_hz]) else component
             component, start = self._from_one_period(component, start)
         if self._fitted:
             component, start, fit = self._fit_background(component, start)

@@ -159,7 +159,8 @@ def test_shared_modes_are_within_two_nats_of_a_fit_per_candidate(small, scale, r
     if rate_hz == 8000:  # with nothing above phase locking there is one mode, so any start will do
         starts = [prepare(sound, rate_hz, spec).waveform]
     expected = [dense.log_evidence(spec, response, f0, starts) for f0 in f0_hz]
-    assert_allclose(log_evidence(response, spec, f0_hz), expected, rtol=0, atol=2)
+    found = log_evidence(response, spec, f0_hz, curvature="gauss-newton")
+    assert_allclose(found, expected, rtol=0, atol=2)
 
 
 @pytest.mark.parametrize("curvature", ["gauss-newton", "exact"])
@@ -232,14 +233,12 @@ def test_a_window_shorter_than_every_period_in_the_range_still_has_evidence(smal
     assert log_evidence(response, spec, 70.0).item() == pytest.approx(expected, abs=2)
 
 
-def test_high_harmonics_in_noise_keep_most_of_the_lead_that_the_true_waveform_gives():
-    spec, f0_hz, shares = load_spec("uncoupled"), 250 * 2 ** (np.array([1, 0]) / 24), []
-    for seed in range(4):  # a single search finds from two fifths of it to all
-        sound = harmonic_complex(250, range(25, 36)) + noise(seed=seed)
-        laplace = Laplace(hear(sound, 32000, spec), spec)
-        found, truth = np.diff(laplace.log_evidence(f0_hz)), prepare(sound, 32000, spec).waveform
-        laplace.anchors = [
-            laplace.search.settle(Component(250, 0, 0, laplace.mixture.source.broadest), truth)
-        ]
-        shares.append(found / np.diff(laplace.log_evidence(f0_hz)))
-    assert np.mean(shares) > 0.5
+@pytest.mark.parametrize("seed", range(4))
+def test_high_harmonics_in_noise_are_found_nearly_as_well_as_from_the_true_waveform(seed):
+    spec, f0_hz = load_spec("uncoupled"), 250 * 2 ** (np.array([1, 0]) / 24)
+    sound = harmonic_complex(250, range(25, 36)) + noise(seed=seed)
+    laplace = Laplace(hear(sound, 32000, spec), spec)
+    found, truth = np.diff(laplace.log_evidence(f0_hz)), prepare(sound, 32000, spec).waveform
+    component = Component(250, 0, 0, laplace.mixture.source.broadest)
+    laplace.anchors = [laplace.search.settle(component, truth)]
+    assert found > 0.75 * np.diff(laplace.log_evidence(f0_hz)) > 500

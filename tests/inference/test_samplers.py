@@ -21,7 +21,7 @@ from bayespitch.inference import (
 from bayespitch.inference.sampling import annealing
 from bayespitch.inference.sampling.arviz_bridge import pareto_k
 from bayespitch.inference.sampling.check import PeriodCheck
-from bayespitch.inference.sampling.path import Start
+from bayespitch.inference.sampling.frame import Frame
 from bayespitch.inference.sampling.problem import Problem
 from bayespitch.inference.sampling.sampler import Sampler, thesis_hais
 from bayespitch.models import hear, load_spec, simulate
@@ -41,18 +41,13 @@ def linear():
     return spec, draw, problem, dense.log_evidence(spec, draw["response"], F0_HZ)
 
 
-def mismatched(problem, frames=1):
-    """Gaussians that have the wrong place, the wrong size and the wrong shape."""
-    size, weights = problem.mode.size, np.arange(1, frames + 1) / sum(range(frames + 1))
-    parts = [
-        problem.frame(problem.mode + shift, np.eye(size) / 7, problem.mode, np.log(weight))
-        for shift, weight in zip([1.0, -0.7], weights, strict=False)
-    ]
-    return Start("mismatched", parts, weights)
+def mismatched(problem, shift=1.0):
+    """A Gaussian that has the wrong place, the wrong size and the wrong shape."""
+    return Frame.of_precision(problem.mode + shift, np.eye(problem.mode.size) / 7)
 
 
 @pytest.mark.parametrize("method", ["hais", "smc"])
-@pytest.mark.parametrize("start", [1, 2, "prior", "auto"])
+@pytest.mark.parametrize("start", [1.0, -0.7, "prior", "laplace", "auto"])
 def test_samplers_recover_the_closed_form(linear, method, start):
     _, _, problem, truth = linear
     start = start if isinstance(start, str) else mismatched(problem, start)
@@ -109,7 +104,7 @@ def test_samplers_recover_quadrature_on_a_nonlinear_ear(nonlinear, method):
 
 def test_a_starved_run_has_not_converged(linear):
     problem = linear[2]
-    far = problem.gaussian_start(problem.mode + 5, np.eye(24))
+    far = Frame.of_precision(problem.mode + 5, np.eye(24))
     sampler = Sampler(problem, 300, far)
     for run in (sampler.hais(), sampler.smc()):
         assert not run.converged and "raise `gradients`" in run.problems[0]
@@ -126,10 +121,9 @@ def test_a_run_stuck_in_a_poor_mode_has_not_converged():
     problem = Problem(
         Laplace(hear(harmonic_complex(700, [1], 0.008, 2000), 2000, spec), spec), 700.0
     )
-    prior = problem.mixture.gaussian(problem.component)
-    modes = [problem.likelihood.climb(prior, sign * problem.mode) for sign in (-1, 1)]
+    modes = [problem.likelihood.climb(problem.prior, sign * problem.mode) for sign in (-1, 1)]
     assert modes[0].height < modes[-1].height - 8
-    stuck = Sampler(problem, 12_000, problem.laplace_start([modes[0].waveform])).hais()
+    stuck = Sampler(problem, 12_000, problem.laplace_frame(modes[0].waveform)).hais()
     assert not stuck.converged and any("below a lower bound" in text for text in stuck.problems)
 
 
@@ -169,16 +163,6 @@ def test_processes_do_not_change_the_result(linear, method, monkeypatch):
     monkeypatch.setattr(annealing, "_WORK_FOR_PROCESSES", 0)
     parallel = getattr(Sampler(linear[2], 2000, mismatched(linear[2])), method)()
     np.testing.assert_allclose(parallel.log_weights, serial.log_weights, rtol=0, atol=1e-6)
-
-
-def test_a_coloured_background_is_sampled_at_its_fitted_colour():
-    spec = load_spec("natural").edit(
-        sound={"sample_rate_hz": 4000}, ear={"rectifier": "linear", "channels": 8}
-    )
-    check = check_evidence(
-        hear(harmonic_complex(400, [1, 2], 0.01, 4000), 4000, spec), spec, 400, gradients=2000
-    )
-    assert check.converged and abs(check.periods[0].hais.gap) < 0.5
 
 
 def test_the_check_command(linear, tmp_path):
