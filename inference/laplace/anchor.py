@@ -51,9 +51,10 @@ class Anchor:
             self.mixture, self.likelihood, self.waveform, self.fit, self.f0_hz, self._kind
         )
 
-    def under(self, mixture: Mixture) -> "Anchor":
-        """The same expansion and background, for another prior."""
-        moved = Anchor(mixture, self.likelihood, self.waveform, self.fit, self.f0_hz, self._kind)
+    def under(self, mixture: Mixture, fit: Fit | None = None) -> "Anchor":
+        """The same expansion, for another prior or another background."""
+        fit = fit or self.fit
+        moved = Anchor(mixture, self.likelihood, self.waveform, fit, self.f0_hz, self._kind)
         moved.expansion = self.expansion
         return moved
 

@@ -51,10 +51,12 @@ def anneal(
     last = plan.betas.size - 1
     for step in range(1, last + 1 + plan.settling):
         rung = min(step, last)
-        beta, step_size, gap = plan.betas[rung], plan.step_sizes[rung], state.gap.reshape(shape)
+        beta, step_size = plan.betas[rung], plan.step_sizes[rung]
         if step <= last:
             # The weight is taken before the move; the thesis's listing has it after.
-            log_weights += (beta - plan.betas[rung - 1]) * gap
+            gap = path.gap(state, plan.betas[rung - 1]).reshape(shape)
+            state, gains = path.advance(state, plan.betas[rung - 1], beta)
+            log_weights += gains.reshape(shape)
             final = log_weights.copy()
             state = (
                 state.rows(resampled(np.inf if step == last else 0.5)) if particles > 1 else state

@@ -10,7 +10,7 @@ _OVERHEAD = 6000
 _WORK, _PER_SAMPLE = 3.5e9, 70
 """A default budget is the larger of two: this many values of the response, which take half a minute on
 two cores, and this many gradients for each sample, which at full size take four minutes."""
-_FOR_A_RATIO = 0.25
+_FOR_A_RATIO = 0.16
 """The share of that which at full size keeps a ratio within two minutes."""
 _LEAST = 3000
 """A default round is never smaller, since tuning has already cost as much."""

@@ -30,11 +30,6 @@ class State(NamedTuple):
     heights: Array
     slopes: Array
 
-    @property
-    def gap(self) -> Array:
-        """The log weight's rate of change with β."""
-        return self.heights[:, 1] - self.heights[:, 0]
-
     def rows(self, chosen: Array) -> "State":
         """Some of the chains."""
         return State(*(part[chosen] for part in self))
@@ -59,6 +54,8 @@ class Path:
     """πᵦ ∝ `shared`·`first`¹⁻ᵝ·`last`ᵝ, where `first` is by default the frame's own Gaussian.
 
     `masses` has a row for each end, and `draw` gives points from a `first` that is not the default.
+    `escort` is about how far the bulk moves in y, from end to end. Chains are carried along it as β
+    changes, so that the weights need not pay for that (Vaikuntanathan and Jarzynski, 2008).
     """
 
     name: str
@@ -68,6 +65,20 @@ class Path:
     first: Density | None = None
     shared: Density | None = None
     draw: Callable[[np.random.Generator], Array] | None = None
+    escort: Array | None = None
+
+    def gap(self, state: State, beta: float) -> Array:
+        """The log weight's rate of change with β."""
+        carried = 0 if self.escort is None else [1 - beta, beta] @ state.slopes @ self.escort
+        return state.heights @ [-1, 1] + carried
+
+    def advance(self, state: State, beta: float, following: float) -> tuple[State, Array]:
+        """The chains on the next rung, and their gains in log weight. An escort takes a gradient."""
+        if self.escort is None:
+            return state, (following - beta) * self.gap(state, beta)
+        shift = (following - beta) * self.escort
+        moved = self._state(state.position + shift, state.point + self.frame.lift(shift[None]))
+        return moved, moved.heights @ [1 - following, following] - state.heights @ [1 - beta, beta]
 
     def start(self, count: int, rng: np.random.Generator) -> State:
         """Chains drawn from the first end."""

@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from ...models.arrays import Array, log_sum_exp
-from ...models.backgrounds.background import Fit
+from ...models.backgrounds.background import Fit, Unknowns
 from ...models.covariances.gaussians import GaussianMixture
 from ...models.part import POWER
 from ...models.response import checked
@@ -27,7 +27,7 @@ _MARGIN, _CHEAP = 15.0, 3e5
 fewer entries than this."""
 _ROUNDING = 0.05
 """In nats: the most by which a likelihood in single precision may err, for the samplers to use it."""
-_CLIMB_STEPS = 30
+_CLIMB_STEPS, _COLOUR_TURNS = 30, 2
 
 
 def check_samplable(response: xr.DataArray, spec: Spec) -> None:
@@ -80,11 +80,12 @@ class Problem:
             index, component = leader(scores, f0_hz)
         anchor, scores = self.anchors[index], scores[index]
         start = anchor.split(component)[0] if component else anchor.marginal(POWER).mode
-        if self.mixture.background.is_fitted:  # the anchor's colour may be another period's
-            own = laplace.search.settle(component, start)
-            if (better := self.scores(own)).max() > scores.max():
-                anchor, scores, start = own, better, own.waveform
         self.fit, self._start, self._scores = anchor.fit, start, scores
+        self._search, self.has_colour = laplace.search, self.mixture.background.is_fitted
+        if self.has_colour:  # the anchor's may be another period's, or in a poor mode
+            self._try(own := laplace.search.settle(component, start))
+            self._try(own.under(self.mixture, self._seeing(own.waveform[None]).searched()))
+        scores = self._scores
         self.wanted = scores > scores.max() - _MARGIN
         if self.form is None:
             self.offset = float(self.fit.log_weights(POWER))
@@ -103,6 +104,22 @@ class Problem:
             return np.full((1, 1, 1), anchor.background_evidence(POWER))
         wanted = np.ones(self.mixture.shape, bool) if wanted is None else wanted
         return anchor.score([self.form], wanted)[0]
+
+    def _try(self, anchor: Anchor) -> None:
+        if (scores := self.scores(anchor)).max() > self._scores.max():
+            self.fit, self._start, self._scores = anchor.fit, anchor.waveform, scores
+
+    def unknowns(self, waveforms: Array) -> list[Unknowns]:
+        """The background's, as they are when these waveforms are seen directly."""
+        return self._seeing(waveforms).unknowns()
+
+    def _seeing(self, waveforms: Array) -> Fit:
+        fit, search = self.fit, self._search
+        component = leader(self._scores[None], self.f0_hz)[1] if self.f0_hz else None
+        for _ in range(_COLOUR_TURNS):
+            slopes = search.prior(component, fit).for_rows().log_density(waveforms)[1]
+            fit = search.recoloured(component, fit, slopes, 0.0)
+        return fit
 
     def seen(self, waveform: Array, fit: Fit) -> float:
         """log P(x, the background's unknowns | Ω), at the values that a fit has pinned."""

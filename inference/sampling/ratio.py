@@ -107,7 +107,7 @@ class End:
 
     def colour(self, waveforms: Array) -> tuple[float, float, tuple[Run, ...]]:
         """From posterior draws: what a free colour adds to the log-evidence, its error, and the run."""
-        if not self.problem.fit.unknowns():
+        if not self.problem.has_colour:
             return 0.0, 0.0, ()
         self._colour = self._colour or colour_run(self.problem, self.method, self.rng, waveforms)
         return self._colour.log_evidence, self._colour.se, (self._colour,)
@@ -157,6 +157,8 @@ def _annealed(a: End, b: End, budget: Budget, progress: Progress) -> Ratio:
     walkers = spread(lambda job: walker(*job), zip(ends, rng.spawn(2), strict=True))
     path.masses[:] = [masses_from(walkers[beta].state.slopes[:, beta]) for beta in ends]
     spread(lambda beta: walkers[beta].settle(beta, _BURN_IN // 2), ends)
+    pulls = np.mean([[-1, 1] @ one.state.slopes for one in walkers], axis=(0, 1))
+    path = replace(path, escort=pulls / path.masses.mean(axis=0))
     pilot = Walker(path, walkers[0].state.rows(np.arange(4)), rng)
     pilot.step_size = walkers[0].step_size
     survey, _ = pilot.pilot(min(0.1 * budget.most, 500))
@@ -174,16 +176,15 @@ def _annealed(a: End, b: End, budget: Budget, progress: Progress) -> Ratio:
         before = sum(one.gradients for one in walkers)
         origins = spread(lambda beta, n=count: walkers[beta].draws(beta, n * particles), ends)
         budget.spend(drawing := sum(one.gradients for one in walkers) - before)
-        plan = survey.within(
-            (gradients - drawing) / (2 * count * particles), -(-_DRAWS // particles)
-        )
+        for_moves = (gradients - drawing) * survey.move_cost / (survey.move_cost + 1)
+        plan = survey.within(for_moves / (2 * count * particles), -(-_DRAWS // particles))
         runs = []
         for sign, way, end, origin in [
             (1, plan, a, origins[0]),
             (-1, plan.reversed(), b, origins[1]),
         ]:
             annealing, draws = run_chains(path, way, (count, particles), rng, origin, progress)
-            budget.spend(count * particles * way.cost)
+            budget.spend(count * particles * (way.cost + way.betas.size - 1))
             annealing["log_weight"] += sign * shift
             figures = end.problem.f0_hz, sign * laplace, budget.spent
             runs.append(Run(method, path.name, *figures, annealing, end.problem.labelled(draws)))

@@ -90,6 +90,8 @@ class Run:
     @cached_property
     def spread(self) -> float:
         """The log weights' SD. A few chains can agree by luck, but not along the whole schedule."""
+        if "waveform" not in self.draws:  # a colour's chains each join many short runs
+            return float(self.log_weights.std(ddof=1))
         paths = self.annealing["log_weight"].values
         ends = np.unique(np.linspace(0, paths.shape[1] - 1, _STRETCHES + 1).astype(int))
         along = np.diff(paths[:, ends], prepend=0).var(axis=0, ddof=1).sum()

@@ -92,7 +92,7 @@ class Sampler:
         self.bounds = {
             f"the {other.path.name} start": other.estimate - MARKOV_MARGIN
             for other in options[1:]
-            if not problem.fit.unknowns()  # a pilot holds the colour fixed
+            if not problem.has_colour  # a pilot holds the colour fixed
         }
 
     @cached_property
@@ -208,7 +208,7 @@ class Sampler:
         if self.path.name != "broad" and self._is_crowded(self.path, ends):
             doubts = ("the posterior has basins that no chain reached: try a shorter window",)
         tables = run.annealing, run.draws
-        if problem.fit.unknowns():
+        if problem.has_colour:
             tables = with_colour(problem, *tables, self.rng)
         name, spent = self.path.name, budget.spent
         return Run(
@@ -252,7 +252,7 @@ def thesis_hais(
     chains = max(gradients // plan.cost, 2)
     tables = run_chains(path, plan, (chains, 1), rng, progress=progress)
     run = finished(problem, "hais-thesis", path, chains * plan.cost, *tables)
-    if not problem.fit.unknowns():
+    if not problem.has_colour:
         return run
     annealing, draws = with_colour(problem, run.annealing, run.draws, rng)
     return replace(run, annealing=annealing, draws=draws)

@@ -154,19 +154,19 @@ class Walker:
     def pilot(self, gradients: float) -> tuple[Survey, Array]:
         """Anneal from β = 0 to 1 on about so many gradients: a survey, and rough log weights."""
         # The spread of the gaps falls as about 1/(β + β₀).
-        origin = min(3 / (self.state.gap.std(ddof=1) + 1e-9), 1.0)
+        origin = min(3 / (self.path.gap(self.state, 0).std(ddof=1) + 1e-9), 1.0)
         place, end = np.log(origin / (1 + _LAST_STRETCH)), np.log((1 + origin) / _LAST_STRETCH)
         beta, limit, records = 0.0, self.gradients + gradients, []
         log_weights = np.zeros(len(self.state.point))
         while True:
             before, step_size = self.gradients, self.step_size
             acceptance = self.move(beta)
-            records.append((beta, self.state.gap, step_size, acceptance))
+            records.append((beta, self.path.gap(self.state, beta), step_size, acceptance))
             if beta == 1:
                 return Survey.of(*map(np.array, zip(*records, strict=True))), log_weights
             rungs = (limit - self.gradients) / (self.gradients - before)
             place += (end - place) / max(rungs, 1)
             following = (1 + origin + _LAST_STRETCH) * special.expit(place) - origin
             following = 1.0 if rungs < 1.5 else following
-            log_weights += (following - beta) * self.state.gap
-            beta = following
+            self.state, gains = self.path.advance(self.state, beta, following)
+            log_weights, beta = log_weights + gains, following

@@ -6,6 +6,7 @@ periods that a caller will ask about play any part, so they cannot move the evid
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -39,6 +40,7 @@ class Search:
         self.samples, self.rate_hz = mixture.window
         self.grid, self._fitted = Grid.of_all_periods(mixture), mixture.background.is_fitted
         self._bin_hz = self.rate_hz / self.samples
+        self._cycles = spectrum_grid(self.rate_hz)[0] / self.rate_hz
         self._faint = not self._fitted and mixture.noise_powers.max() < tuning.LOUD_SHARE * POWER
         self._serves = not (self._fitted or self._faint)
         """Whether the periods' background can stand in for that of no pitch, which saves a fit."""
@@ -244,28 +246,28 @@ class Search:
         # A period starts with the faintest background, which would otherwise keep its harmonics.
         mixture, faintest = self.mixture, int(self.mixture.powers.argmax())
         fit = mixture.unfitted(POWER if component is None else mixture.noise_powers[faintest])
-        cycles = spectrum_grid(self.rate_hz)[0] / self.rate_hz
-        used = np.zeros(cycles.size)
         for turn in range(tuning.COLOUR_TURNS):
             if component is not None and turn < tuning.RECONSIDER_TURNS:
                 component = self._reconsider(component, waveform, fit)
             if component is not None and turn == 0:
                 component = replace(component, snr=faintest)
-            prior, power = self.prior(component, fit), self._noise_power(component)
+            prior = self.prior(component, fit)
             waveform = self.likelihood.climb(prior, waveform, tuning.COLOUR_STEPS).waveform
-            error = self.likelihood.error_spectrum(waveform, cycles)
-            error = np.minimum(
-                error, tuning.SILENCE_CAP * np.quantile(error, tuning.SILENCE_QUANTILE)
-            )
-            if component is not None:
-                spectrum, noise = (
-                    mixture.spectrum(component.f0_hz),
-                    fit.noise(power).spectrum(cycles),
-                )
-                source = component.timbre, mixture.powers[component.snr], self.samples
-                used = np.minimum(spectrum.used(*source, cycles, noise + error), tuning.MOST_USED)
-            fit = fit.refitted(power, -prior.log_density(waveform)[1], error, used)
+            error = self.likelihood.error_spectrum(waveform, self._cycles)
+            cap = tuning.SILENCE_CAP * np.quantile(error, tuning.SILENCE_QUANTILE)
+            slope = prior.log_density(waveform)[1]
+            fit = self.recoloured(component, fit, slope, np.minimum(error, cap))
         return component, waveform, fit
+
+    def recoloured(self, component: Component | None, fit: Fit, slopes: Array, error: Any) -> Fit:
+        """A better background, from the prior's gradient at waveforms seen with this error spectrum."""
+        mixture, power, error = self.mixture, self._noise_power(component), error + 0 * self._cycles
+        used = 0 * error
+        if component is not None:
+            source = component.timbre, mixture.powers[component.snr], self.samples
+            noise = fit.noise(power).spectrum(self._cycles) + error
+            used = mixture.spectrum(component.f0_hz).used(*source, self._cycles, noise)
+        return fit.refitted(power, -slopes, error, np.minimum(used, tuning.MOST_USED))
 
     def _reconsider(self, component: Component, waveform: Array, fit: Fit) -> Component:
         """The best component nearby, were the waveform observed against this background."""

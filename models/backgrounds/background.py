@@ -173,6 +173,10 @@ class Fit:
         """What a sampler must integrate out, for each of the kinds that the background may be."""
         return []
 
+    def searched(self) -> "Fit":
+        """The best fit to the same data from many starts, for a sampler, which has the time."""
+        return self
+
     def pinned(self, values: Array) -> "Fit":
         """With its unknowns known exactly: `log_weights` is then their prior's log density."""
         return self
@@ -183,8 +187,8 @@ class Fit:
         Parameters
         ----------
         gradient
-            The prior's precision, with the present fit, times the mode. Its spectrum is that of the
-            residual, already whitened, so that strong parts do not leak into weak ones.
+            The prior's precision, with the present fit, times the mode, or rows of draws. Its spectrum is
+            that of the residual, already whitened, so that strong parts do not leak into weak ones.
         error
             The ear's equivalent noise, on `spectrum_grid`.
         used
@@ -195,12 +199,14 @@ class Fit:
 
 @dataclass(frozen=True, eq=False)
 class Unknowns:
-    """Those of one kind of background, with a Gaussian and a cheap density that are near their posterior.
+    """Those of one kind of background, with a cheap density that is near their posterior.
 
     Attributes
     ----------
     log_constant
         What `Fit.pinned` and `log_density` leave out of their prior, the kind's probability included.
+    modes, precisions
+        Of that density, as many as were found. One may be there several times.
     log_density
         From rows of them to the log posterior, less a constant that all kinds share, and its gradient.
     values
@@ -208,8 +214,8 @@ class Unknowns:
     """
 
     log_constant: float
-    mean: Array
-    precision: Array
+    modes: Array
+    precisions: Array
     log_density: Callable[[Array], tuple[Array, Array]]
     values: Callable[[Array], Array]
 

@@ -14,6 +14,8 @@ from ..part import POWER, Window
 from .background import Fit, Unknowns, noise_of
 from .whittle import CORNER_HZ, EDGE_MEANS, EDGE_SD, Shapes, descend, log_posteriors, log_slopes
 
+_EDGE_STARTS = 30
+"""For a sampler: about a quarter of an octave apart."""
 _TOLERANCE, _FRAME_TOLERANCE = 0.02, 0.5
 """In nats: a fit stops when a step promises less. A track's frames each count for a fraction."""
 
@@ -71,13 +73,37 @@ class Colour(Fit):
             heights, slopes = log_posteriors(self.shapes, padded(rows), self.centre, *self.data)
             return heights, slopes[:, :size]
 
-        mean, precision = self.values, self.precision
-        if size < mean.size:  # a fit of the level alone, by the same steps with no colour to move
-            plain = replace(self, shapes=self.shapes._replace(basis=self.shapes.basis[:0]))
-            fit, _ = plain.fitted(mean[None, :1], np.exp(self.centre), *self.data, _TOLERANCE)
-            mean, precision = fit.values[0], fit.precision[0]
+        fits = self._modes() if size > 1 else self._level_alone()
         constant = np.log(chance) - 0.5 * size * np.log(2 * np.pi)
-        return Unknowns(constant, mean, precision, log_density, padded)
+        return Unknowns(constant, fits.values, fits.precision, log_density, padded)
+
+    def _from(self, starts: Array) -> "Colour":
+        return self.fitted(starts, np.exp(self.centre), *self.data, _TOLERANCE)[0]
+
+    def _level_alone(self) -> "Colour":
+        """By the same steps, with no colour to move."""
+        plain = replace(self, shapes=self.shapes._replace(basis=self.shapes.basis[:0]))
+        return plain._from(self.values[None, :1])
+
+    def _modes(self) -> "Colour":
+        """An edge has a mode beside any strong partial, so each edge in turn is tried everywhere."""
+        places, found = np.linspace(0, 1, _EDGE_STARTS + 2)[1:-1], self.values[None]
+        best = self.values
+        for edge in (0, 1, 0):
+            starts = np.tile(best, (1 + places.size, 1))
+            starts[:, 1 + edge] = [0, *((places - EDGE_MEANS[edge]) / EDGE_SD)]
+            fits = self._from(np.vstack([best, starts]))
+            best, found = fits._best().values, np.vstack([found, fits.values])
+        return self._from(found)
+
+    def searched(self) -> "Colour":
+        return self._modes()._best()
+
+    def _best(self) -> "Colour":
+        """Of several fits."""
+        best = np.argmax(self.log_weights(np.exp(self.centre)) - self.figures[0])
+        found = {key: getattr(self, key)[best] for key in ("values", "precision")}
+        return replace(self, **found, figures=self.figures[:, best])
 
     @cached_property
     def _varying(self) -> tuple[Array, Array]:
@@ -184,19 +210,14 @@ class Colour(Fit):
         ), spectra
 
     def refitted(self, power: float, gradient: Array, error: Array, used: Array) -> "Colour":
-        samples, size = gradient.size, 2 * (self.shapes.weights.size - 1)
-        lags = (
-            fft.irfft(np.abs(fft.rfft(gradient, 2 * samples)) ** 2)[: min(samples, size // 2)]
-            / samples
-        )
+        samples, size = gradient.shape[-1], 2 * (self.shapes.weights.size - 1)
+        periodogram = np.mean(np.abs(fft.rfft(np.atleast_2d(gradient), 2 * samples)) ** 2, axis=0)
+        lags = fft.irfft(periodogram)[: min(samples, size // 2)] / samples
         observed = (2 * fft.rfft(lags, size).real - lags[0]) * (self.spectrum + error) ** 2
         bins = self.shapes.weights * samples / 2
         data = bins * (1 - used), bins * observed, error
         starts = np.array([self.values, *self._edged(observed, error)])
-        fits, _ = self.fitted(starts, power, *data, _TOLERANCE)
-        best = np.argmax(fits.log_weights(power) - fits.figures[0])
-        found = {key: getattr(fits, key)[best] for key in ("values", "precision")}
-        return replace(fits, **found, figures=fits.figures[:, best], data=data)
+        return replace(self.fitted(starts, power, *data, _TOLERANCE)[0]._best(), data=data)
 
     def _edged(self, observed: Array, error: Array) -> list[Array]:
         """Small steps cannot reach a sheer edge, so also start where the power sinks to the floor."""
