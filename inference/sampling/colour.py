@@ -20,7 +20,7 @@ from .problem import Problem
 from .run import Run
 from .schedule import Walker
 
-_EXACT_DENSITIES, _FEWEST = 128, 4
+_EXACT_DENSITIES, _FEWEST = 96, 4
 """How many are taken for each part: in all, and at least for each estimate."""
 _CHAINS = 12
 """Independent estimates, whose spread gives the error."""

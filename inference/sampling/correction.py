@@ -52,7 +52,7 @@ def sampled_correction(
     def ratio(fit: Laplace, f0_hz: float | None) -> Ratio:
         if fit is fits[best] and f0_hz == problem.f0_hz:
             return Ratio(0.0, 0.0, (0.0, 0.0), 0.0)
-        other = End(Problem(fit, f0_hz), reference.method, rng)
+        other = End(Problem(fit, f0_hz), reference.method, rng.spawn(1)[0])
         return ratio_of(reference, other, Budget.of_ratio(gradients, fit.likelihood), progress)
 
     table = []

@@ -42,8 +42,8 @@ _BASINS = 3
 """Starts from new phases, besides the modes that Laplace's evidence uses."""
 _BURN_IN, _DRAWS = 24, 8
 """Moves before the first weight, and at the path's end."""
-_VARIANCE, _CLOSE = 0.15, 1.5
-"""What a log weight should have, and the gap between bounds at which a default budget stops."""
+_VARIANCE, _CLOSE = 0.2, 1.0
+"""What a log weight should have, and the gap between bounds below which more annealing cannot help."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -163,12 +163,12 @@ def _annealed(a: End, b: End, budget: Budget, progress: Progress) -> Ratio:
     pilot.step_size = walkers[0].step_size
     survey, _ = pilot.pilot(min(0.1 * budget.most, 500))
     budget.spend(pilot.gradients + sum(one.gradients for one in walkers))
-    (one, se, _), (other, other_se, _) = (
-        end.colour(walkers[beta].state.point) for end, beta in [(a, 1), (b, 0)]
+    (other, other_se, _), (one, se, _) = spread(
+        lambda beta: (b, a)[beta].colour(walkers[beta].state.point), ends
     )
     shift, colour_se = shift + one - other, float(np.hypot(se, other_se))
     budget.most += budget.spent * budget.is_given  # bounds hold only from equilibrium
-    wanted = 2 * fewest * particles * survey.work / _VARIANCE
+    wanted = 0.0  # the least round often does, and tells more than the pilot
     while True:
         gradients, is_last = budget.round(wanted)
         each = survey.work / _VARIANCE + 40 * survey.move_cost
@@ -189,10 +189,11 @@ def _annealed(a: End, b: End, budget: Budget, progress: Progress) -> Ratio:
             figures = end.problem.f0_hz, sign * laplace, budget.spent
             runs.append(Run(method, path.name, *figures, annealing, end.problem.labelled(draws)))
         ratio = _joined(*runs, colour_se=colour_se)
-        if is_last or np.ptp(ratio.bounds) < _CLOSE + 4 * colour_se * (4 * colour_se > MEETING):
+        if is_last or np.ptp(_joined(*runs, colour_se=0).bounds) < _CLOSE or ratio.converged:
             return ratio
         survey = surveyed(plan, runs[0].annealing) if particles == 1 else survey
-        wanted = gradients * max(np.ptp(ratio.bounds) ** 2, 3)
+        variance = np.mean([run.log_weights.var(ddof=1) for run in runs])
+        wanted = gradients * max(fewest / count * variance / _VARIANCE, 2)
 
 
 def _joined(forward: Run, backward: Run, colour_se: float) -> Ratio:
@@ -244,9 +245,7 @@ def evidence_ratio(
         (check_samplable if spec.is_sampled else checked)(response, spec)
         periods.append(None if f0_hz is None else checked_f0([f0_hz], spec).item())
     fits = pooled(response, specs[: 1 if specs[0] == specs[1] else 2], progress)
-    rng = np.random.default_rng(seed)
-    ends = [
-        End(Problem(fit, f0_hz), method, rng)
-        for fit, f0_hz in zip([fits[0], fits[-1]], periods, strict=True)
-    ]
+    rngs = np.random.default_rng(seed).spawn(2)
+    with own_threads():
+        ends = spread(lambda i: End(Problem(fits[-i], periods[i]), method, rngs[i]), (0, 1))
     return ratio_of(ends[0], ends[1], Budget.of_ratio(gradients, fits[0].likelihood), progress)

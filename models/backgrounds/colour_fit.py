@@ -1,7 +1,7 @@
 """Laplace's approximation over a coloured background's level and colour, by Whittle's likelihood."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,8 @@ from ..part import POWER, Window
 from .background import Fit, Unknowns, noise_of
 from .whittle import CORNER_HZ, EDGE_MEANS, EDGE_SD, Shapes, descend, log_posteriors, log_slopes
 
+_POOL = 0.006
+"""For a sampler, high frequencies are pooled in bands of this relative width. It corrects for that."""
 _EDGE_STARTS = 30
 """For a sampler: about a quarter of an octave apart."""
 _TOLERANCE, _FRAME_TOLERANCE = 0.02, 0.5
@@ -65,17 +67,33 @@ class Colour(Fit):
 
     def _first(self, size: int, chance: float) -> Unknowns:
         """The kind in which only so many of the values are free, and the rest are zero."""
+        shapes, data = self._pooled()
 
         def padded(rows: Array) -> Array:
             return np.pad(rows, ((0, 0), (0, self.values.size - size)))
 
         def log_density(rows: Array) -> tuple[Array, Array]:
-            heights, slopes = log_posteriors(self.shapes, padded(rows), self.centre, *self.data)
+            heights, slopes = log_posteriors(shapes, padded(rows), self.centre, *data)
             return heights, slopes[:, :size]
 
         fits = self._modes() if size > 1 else self._level_alone()
         constant = np.log(chance) - 0.5 * size * np.log(2 * np.pi)
         return Unknowns(constant, fits.values, fits.precision, log_density, padded)
+
+    def _pooled(self) -> tuple[Shapes, tuple[Array, ...]]:
+        """The shapes and the data on fewer points."""
+        shapes, (counts, sums, error) = self.shapes, self.data
+        places = np.cumsum(1 / np.maximum(_POOL * np.arange(error.size), 1))
+        firsts = np.flatnonzero(np.diff(np.floor(places), prepend=0))
+        total = partial(np.add.reduceat, indices=firsts, axis=-1)
+        basis, frequency_hz, error = (
+            total(values) / total(np.ones(error.size))
+            for values in (shapes.basis, shapes.frequency_hz, error)
+        )
+        pooled = shapes._replace(
+            basis=basis, frequency_hz=frequency_hz, weights=total(shapes.weights)
+        )
+        return pooled, (total(counts), total(sums), error)
 
     def _from(self, starts: Array) -> "Colour":
         return self.fitted(starts, np.exp(self.centre), *self.data, _TOLERANCE)[0]

@@ -9,7 +9,7 @@ from scipy import linalg
 
 from ..arrays import Array, log_sum_exp
 from .noise import Noise
-from .partials import Basis, Columns, Harmonics
+from .partials import Basis, Columns, HarmonicRows, Harmonics
 
 
 def condition(covariance: Array, precision: Array) -> tuple[Array, float]:
@@ -41,7 +41,9 @@ class Family:
         return np.array(spreads), self.log_weights - 0.5 * (np.array(log_dets) + constant)
 
     def for_rows(self) -> "Family":
-        """The same with F as a plain matrix, so that it takes rows of waveforms."""
+        """The same with F in a form that takes rows of waveforms."""
+        if isinstance(self.basis, Harmonics):
+            return replace(self, basis=HarmonicRows(self.basis.samples, self.basis.angles))
         return replace(self, basis=Columns(self.basis.weighted(Noise.white(1, self.noise.samples))))
 
     def explain(self, solved: Array) -> tuple[Array, Array]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -112,6 +112,25 @@ class Harmonics(Partials):
         amplitudes = weights[::2] - 1j * weights[1::2]
         per_sample = np.exp(1j * self.step * np.arange(self.samples))
         return (polynomial(amplitudes, per_sample) * per_sample).real
+
+
+class HarmonicRows(Harmonics):
+    """The same for rows of waveforms, by the chirp z-transform, which is dear to set up."""
+
+    @cached_property
+    def _transforms(self) -> tuple[Any, Any, Array]:
+        from scipy.signal import CZT
+
+        turn, ramp = np.exp(1j * self.step), np.exp(1j * self.step * np.arange(self.samples))
+        return CZT(self.count, self.samples, turn), CZT(self.samples, self.count, turn), ramp
+
+    def times(self, weights: Array) -> Array:
+        synthesis, _, ramp = self._transforms
+        return (synthesis(weights[..., ::2] - 1j * weights[..., 1::2]) * ramp).real
+
+    def transposed(self, waveform: Array) -> Array:
+        _, analysis, ramp = self._transforms
+        return np.ascontiguousarray(analysis(waveform * ramp)).view(float)
 
 
 def significant(gains: Array, negligible: float) -> Array:
