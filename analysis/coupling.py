@@ -32,7 +32,7 @@ class CouplingFit:
     notes: xr.Dataset
 
     @classmethod
-    def of(cls, measured: Iterable[tuple[float, float, float]]) -> "CouplingFit":
+    def of(cls, measured: Iterable[tuple[float, float, float]]) -> CouplingFit:
         """From what `measure_notes` gave."""
         rows = np.array([row for row in measured if row[1] <= HIGHEST_HZ])
         if rows.size == 0:
@@ -109,7 +109,7 @@ class CouplingFit:
             f"{fit['rms_linear_hz']:.0f} Hz for {self.linear[0]:.2f}·f0 {self.linear[1]:+.0f}"
         )
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the notes and both laws, as the thesis's Figure 5.3 does."""
         from .model_plots import plot_coupling
 

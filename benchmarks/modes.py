@@ -55,7 +55,7 @@ def reference(laplace, f0, starts):
         scores = first.score([mixture.covariances(f0)], everything).ravel()
         leaders = [Component(f0, 0, 0, int(shape)) for shape in np.argsort(-scores)[:2]]
         own = [fit((component, first.expansion.waveform)) for component in leaders]
-        fits.append(np.logaddexp(*map(Anchor.score_one, own, leaders)))
+        fits.append(np.logaddexp(*map(Anchor.score_one, own, leaders, strict=True)))
     return max(fits)
 
 

@@ -152,7 +152,7 @@ def hierarchy(seed, rate_hz=8000, draws=550):
             pm.LogNormal("exponent", 0.7, 0.5),
         )
         specs = [with_numbers(snr_db[i], stiffness, exponent) for i in range(20)]
-        marginals = map(LaplaceMarginal, responses, specs)
+        marginals = map(LaplaceMarginal, responses, specs, strict=True)
         pm.Potential("evidence", sum(marginal() for marginal in marginals))
         mode, covariance, named = settled(model)
         print(f"found the mode in {time.perf_counter() - began:.0f} s", flush=True)

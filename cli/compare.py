@@ -94,7 +94,7 @@ def compare(
         figure.write_figure(lambda: [plot_comparison(table)])
 
 
-def _records(table: "xr.Dataset", varied: "xr.Dataset | None") -> list[dict[str, Any]]:
+def _records(table: xr.Dataset, varied: xr.Dataset | None) -> list[dict[str, Any]]:
     rows = table.drop_dims("sound").to_dataframe().reset_index()
     records = rows.astype(object).where(rows.notna(), None).to_dict("records")
     if varied is not None:

@@ -112,7 +112,7 @@ def experiment(
     _show(results, json)
 
 
-def _show(results: "Results", json: bool) -> None:
+def _show(results: Results, json: bool) -> None:
     from importlib.metadata import version
 
     from ..analysis.experiments import outputs
@@ -131,7 +131,7 @@ def _show(results: "Results", json: bool) -> None:
             lines.append((f.finding, f.model, outputs.observed_text(f), outputs.verdict(f)))
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         for line in lines:
-            print("  ".join(map(str.ljust, line, widths)).rstrip())
+            print("  ".join(map(str.ljust, line, widths, strict=True)).rstrip())
     if kept := outputs.other_releases(results.trials, version("bayespitch")):
         terminal.say(kept)
     terminal.say(f"{outputs.tally(findings)} The report is {results.report}".strip())

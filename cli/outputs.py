@@ -71,7 +71,7 @@ class Output:
         with replacing(self.path) as temporary:
             write_sound(temporary, sound, rate_hz, self.stamp)
 
-    def write_figure(self, draw: "Callable[[], list[Axes]]") -> None:
+    def write_figure(self, draw: Callable[[], list[Axes]]) -> None:
         """Draw without a display."""
         import matplotlib
 

@@ -106,7 +106,7 @@ def pitch(
         raise Exit(1)
 
 
-def _rows(result: "PitchResult", width: int) -> str:
+def _rows(result: PitchResult, width: int) -> str:
     pitch, interval = "no pitch" if result.outside_hz is None else "outside", ""
     if result.interval_hz is not None:
         low, high = result.interval_hz

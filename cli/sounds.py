@@ -56,7 +56,7 @@ class Selection:
     channel: int | None
     seed: int | None
 
-    def read(self, file: str, spec: "Spec") -> "Window":
+    def read(self, file: str, spec: Spec) -> Window:
         """The window of one file."""
         from ..models.response import MAX_SAMPLES
         from ..stimuli import synthesis, window
@@ -67,7 +67,7 @@ class Selection:
         longest_s = MAX_SAMPLES / spec.sound.sample_rate_hz
         return window.read_window(file, self.start, self.duration, self.channel, longest_s)
 
-    def hear(self, file: str, spec: "Spec", repeats: int = 1) -> "tuple[Hearings, dict[str, Any]]":
+    def hear(self, file: str, spec: Spec, repeats: int = 1) -> tuple[Hearings, dict[str, Any]]:
         """Responses to one file, and the keys that say where they came from. Notes are told."""
         from ..inference.comparison import Hearings
         from ..models.hearing import prepare
@@ -90,7 +90,7 @@ class Selection:
         return zlib.crc32(os.fsencode(Path(file).name)) if self.seed is None else self.seed
 
 
-def provenance(file: str, window: "Window") -> dict[str, Any]:
+def provenance(file: str, window: Window) -> dict[str, Any]:
     """The keys that say which sound a result is of."""
     return {"file": file, "start_s": window.start_s, "duration_s": window.duration_s}
 

@@ -89,7 +89,7 @@ class _Job:
     """One sound, and all else that decides its track."""
 
     file: Path
-    spec: "Spec"
+    spec: Spec
     seed: int
     channel: int | None
     columns: Columns

@@ -80,7 +80,7 @@ def _sampled(
     response: xr.DataArray,
     spec: Spec,
     f0_hz: Array,
-    method: "SamplerName",
+    method: SamplerName,
     gradients: int | None,
     seed: Seed,
     progress: Progress,

@@ -31,11 +31,11 @@ class Cells:
     log_mass: Array
 
     @classmethod
-    def join(cls, parts: list["Cells"]) -> "Cells":
+    def join(cls, parts: list[Cells]) -> Cells:
         """All the parts' cells together."""
         return cls(*np.concatenate([[p.low, p.high, p.log_mass] for p in parts], axis=1))
 
-    def within(self, low: float, high: float) -> "Cells":
+    def within(self, low: float, high: float) -> Cells:
         """The part between two values of log f0."""
         left, right = np.maximum(self.low, low), np.minimum(self.high, high)
         kept = right > left

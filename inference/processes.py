@@ -7,11 +7,9 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import joblib
-
-Result = TypeVar("Result")
 
 
 @cache
@@ -32,7 +30,7 @@ def follow_parent(watched: Any) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def in_processes(jobs: Iterable[Callable[[], Result]], workers: int) -> Iterator[Result]:
+def in_processes[Result](jobs: Iterable[Callable[[], Result]], workers: int) -> Iterator[Result]:
     """Each job's result, in order. The workers stay for the next call, with their imports."""
     pool = joblib.Parallel(
         workers, return_as="generator", initializer=follow_parent, initargs=lifeline()[:1]

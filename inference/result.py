@@ -145,7 +145,7 @@ class PitchResult:
         ]
         return "\n".join([*lines, *(f"  note: {note}" for note in self.notes)])
 
-    def plot(self, axes: "list[Axes] | None" = None) -> "list[Axes]":
+    def plot(self, axes: list[Axes] | None = None) -> list[Axes]:
         """Draw the waveform, the nerve response and the profile."""
         from .plots.pitch import plot_pitch
 

@@ -39,6 +39,6 @@ def replacing(path: str | Path) -> Iterator[Path]:
 
 def write_netcdf(data: xr.Dataset | xr.DataTree, path: str | Path) -> None:
     """The file is made in memory, since HDF5 crashes if a write to disk fails."""
-    # The view is released here, since Python 3.12 crashes if it collects one that a traceback holds.
+    # The view is released here, since Python may crash if it collects one that a traceback holds.
     with data.to_netcdf(engine="h5netcdf") as content, replacing(path) as temporary:
         temporary.write_bytes(content)

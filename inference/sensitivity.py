@@ -111,7 +111,7 @@ def _integral(totals: Array, fit: Laplace, f0_hz: float) -> float:
     options = {"xatol": _PLACED_DB}
     top = optimize.minimize_scalar(lambda db: -height(db), bounds=near, options=options).x
     left, middle, right = (height(top + side * _WIDTH_DB) for side in (-1, 0, 1))
-    offsets = np.linspace(*(near - top), 2001) / _WIDTH_DB
+    offsets = (np.linspace(near[0], near[1], 2001) - top) / _WIDTH_DB
     parabola = offsets * (right - left) / 2 + offsets**2 * min(left + right - 2 * middle, 0) / 2
     peak = log_sum_exp(parabola) + np.log(np.ptp(near) / offsets.size)
     peak += totals[step] + middle - height(SNRS_DB[step])

@@ -166,13 +166,11 @@ class SoundPosterior:
         higher = (replicated > observed).mean("draw")
         return xr.Dataset({"observed": observed, "replicated": replicated, "p_value": higher})
 
-    def to_arviz(self, draws: int = 100, seed: Seed = 0) -> Any:
+    def to_arviz(self, draws: int = 100, seed: Seed = 0) -> xr.DataTree:
         """`draw` as ArviZ's object, with the groups posterior, posterior_predictive and observed_data."""
-        from .sampling.arviz_bridge import inference_data
-
         drawn = self.draw(draws, seed).assign_coords(draw=np.arange(draws)).expand_dims(chain=[0])
         groups = {
             "posterior": drawn.drop_vars("response"),
             "posterior_predictive": drawn[["response"]],
         }
-        return inference_data(groups | {"observed_data": self._response.to_dataset()})
+        return xr.DataTree.from_dict(groups | {"observed_data": self._response.to_dataset()})

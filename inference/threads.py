@@ -6,14 +6,10 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
-from typing import TypeVar
 
 import numpy as np
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it)
 from threadpoolctl import ThreadpoolController
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 Progress = Callable[[str, int, int], None]
 """Called with what is being done, the steps done, and the steps in all."""
@@ -86,7 +82,7 @@ def _become_worker() -> None:
     _state.cores = 1
 
 
-def spread(
+def spread[Item, Result](
     job: Callable[[Item], Result],
     items: Iterable[Item],
     progress: Progress = quietly,

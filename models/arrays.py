@@ -79,5 +79,5 @@ def each(draw: Callable[..., Array], size: tuple[int, ...] | None, *vectors: Arr
     """A draw for each row of some vectors, in a batch of the `size` that PyMC asks for."""
     batch = np.broadcast_shapes(*(v.shape[:-1] for v in vectors)) if size is None else tuple(size)
     rows = [np.broadcast_to(v, (*batch, v.shape[-1])).reshape(-1, v.shape[-1]) for v in vectors]
-    draws = np.array(list(map(draw, *rows)))
+    draws = np.array(list(map(draw, *rows, strict=True)))
     return draws.reshape(*batch, *draws.shape[1:])

@@ -52,7 +52,7 @@ class FromPython(NamedTuple):
     free: tuple[tuple[str, Any], ...] = ()
     numeric: Any = None
 
-    def without(self, keys: Any) -> "FromPython":
+    def without(self, keys: Any) -> FromPython:
         """With no variables for these keys."""
         return self._replace(free=tuple(item for item in self.free if item[0] not in keys))
 

@@ -128,7 +128,7 @@ class Spec(Section):
         """The ear that sounds are heard with: `ear`, but for what `actual_ear` changes."""
         return self.ear.model_copy(update=self._ear_changes)
 
-    def edit(self, **changes: Any) -> "Spec":
+    def edit(self, **changes: Any) -> Spec:
         """Return a validated copy with some keys replaced, nested as in a spec file.
 
         Any number of the prior may be a PyMC variable, for `LaplaceMarginal` and `build_model`.
@@ -140,7 +140,7 @@ class Spec(Section):
         """
         return self.overlaid(changes, "spec")
 
-    def overlaid(self, changes: Mapping[str, Any], origin: str) -> "Spec":
+    def overlaid(self, changes: Mapping[str, Any], origin: str) -> Spec:
         """`edit`, with errors that name where the changes came from."""
         keys: dict[str, Any] = dict(self)
         for name, change in changes.items():
@@ -165,7 +165,7 @@ class Spec(Section):
         kernel: Piece | None = None,
         rectifier: Piece | None = None,
         period: Any = None,
-    ) -> "Spec":
+    ) -> Spec:
         """Return a copy with your own formulas, which simulation and every engine then follow.
 
         Each function is elementwise, in PyTensor, and is traced and checked now. All but the rectifier
@@ -203,7 +203,7 @@ class Spec(Section):
         background: Background | None = None,
         ear: Ear | None = None,
         period: Period | None = None,
-    ) -> "Spec":
+    ) -> Spec:
         """Return a copy with parts of your own, which are tried out now.
 
         Each is an instance of your subclass of `Source`, `Background`, `Ear` or `Period`.
@@ -222,7 +222,7 @@ class Spec(Section):
                 spec = spec._with_checked(table, part, python_pieces=pieces, python_parts=lacking)
         return spec
 
-    def _with_checked(self, table: str, part: Part, **others: Any) -> "Spec":
+    def _with_checked(self, table: str, part: Part, **others: Any) -> Spec:
         with np.errstate(all="ignore"):
             part.check(Window(_TRIAL_SAMPLES, self.sound.sample_rate_hz))
         return self.edit(**{table: part}, **others)
@@ -253,7 +253,7 @@ class Spec(Section):
                 "build_model can follow; give it a number with `spec.at`"
             )
 
-    def at(self, values: Mapping[Any, Any] | None = None) -> "Spec":
+    def at(self, values: Mapping[Any, Any] | None = None) -> Spec:
         """Return a copy with numbers in place of its PyMC variables.
 
         Parameters
@@ -270,7 +270,7 @@ class Spec(Section):
         except ValidationError as error:
             raise ValueError(f"spec: {explain(error.errors()[0], {})}") from None
 
-    def symbolic(self, replacements: Mapping[Tensor, Tensor] | None = None) -> "Spec":
+    def symbolic(self, replacements: Mapping[Tensor, Tensor] | None = None) -> Spec:
         """A copy whose parts' settings are their variables, or stand-ins for them."""
         return self.model_copy(update={n: p.symbolic(replacements) for n, p in self.parts.items()})
 

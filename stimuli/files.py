@@ -65,7 +65,7 @@ class Recording:
                 shutil.copyfileobj(source, copy)
         return self._path
 
-    def _frames(self, seek: int = 0) -> Generator[av.AudioFrame, None, None]:
+    def _frames(self, seek: int = 0) -> Generator[av.AudioFrame]:
         try:
             # With files alone allowed, a playlist cannot send the decoder to a network.
             container = av.open(self._path, container_options={"protocol_whitelist": "file"})

@@ -41,7 +41,7 @@ def _decode(path: Path) -> str:
     found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)
     try:
         return data.decode(found["encoding"] or "")
-    except (UnicodeDecodeError, LookupError):
+    except UnicodeDecodeError, LookupError:
         raise ValueError(
             "not text in UTF-8, UTF-16 or Windows-1252; save it as .xlsx or as 'CSV UTF-8'"
         ) from None

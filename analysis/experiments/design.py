@@ -64,7 +64,7 @@ class Experiment:
     models: tuple[str, ...]
     trials: list[Trial]
     findings: Callable[[pd.DataFrame, Observer], list[Finding]]
-    figure: "Callable[[pd.DataFrame], Figure]"
+    figure: Callable[[pd.DataFrame], Figure]
     tables: Callable[[pd.DataFrame], dict[str, pd.DataFrame]] = lambda _: {}
     data: dict[str, str] = field(default_factory=dict)
     source: Path | None = None

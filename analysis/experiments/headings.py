@@ -46,7 +46,7 @@ class Columns:
     doubts: dict[str, str]
 
     @classmethod
-    def of(cls, sheet: Sheet) -> "Columns":
+    def of(cls, sheet: Sheet) -> Columns:
         """A column's own name comes first, so that any heading like it is then only a label."""
         keys, units = {}, {}
         doubts: dict[str, str] = {}

@@ -40,7 +40,7 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
         cells.to_csv(file, index=False, lineterminator="\r\n")
 
 
-def write_figure(figure: "Figure", stem: str, stage: Stage, provenance: dict[str, Any]) -> str:
+def write_figure(figure: Figure, stem: str, stage: Stage, provenance: dict[str, Any]) -> str:
     """Write PDF and PNG, and return the PNG as a data URL."""
     for kind, key in [("pdf", "Subject"), ("png", "Description")]:
         # Drawn in memory, since Matplotlib hides a full disk behind errors of its own.
@@ -85,7 +85,7 @@ def other_releases(trials: pd.DataFrame, version: str) -> str:
 def write_report(
     path: Path,
     title: str,
-    sections: "list[tuple[Experiment, str]]",
+    sections: list[tuple[Experiment, str]],
     findings: pd.DataFrame,
     trials: pd.DataFrame,
     provenance: dict[str, Any],

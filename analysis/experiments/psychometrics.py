@@ -65,7 +65,9 @@ def fit_responses(
         rate = lapse or float(optimize.minimize_scalar(cost, bounds=(1e-6, 1)).x)
         return Fit(p + rate * (guesses - p), rate, float(spread))
 
-    return max(map(best, agreement, spreads), key=lambda fit: np.log(fit.probabilities).sum())
+    return max(
+        map(best, agreement, spreads, strict=True), key=lambda fit: np.log(fit.probabilities).sum()
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +96,7 @@ class Responses:
         x: str | None,
         by: list[str] | None,
         lapse: float | None,
-    ) -> "Responses":
+    ) -> Responses:
         """Unless they are named, the curves follow the user's own columns that describe the sound."""
         headings = {key_of(heading): heading for heading in conditions}
         for name in [*([x] if x else []), *(by or [])]:
@@ -157,7 +159,7 @@ class Responses:
         for model, own in results.groupby("model", sort=False):
             answers, fit = self._answers(own), self._fit(own)
             heard = own.groupby("stimulus")["f0_hz"].quantile(0.5, interpolation="lower")
-            columns = pd.DataFrame(map(_prediction, self.rows["task"], answers))
+            columns = pd.DataFrame(map(_prediction, self.rows["task"], answers, strict=True))
             columns = self.rows[list(WINDOW_COLUMNS)].assign(model=model).join(columns)
             columns["predicted_f0_hz"] = self.rows["stimulus"].map(heard)
             if fit is not None:
@@ -191,7 +193,7 @@ class Responses:
                 points.append(place | estimate._asdict())
         return pd.DataFrame(points)
 
-    def figure(self, results: pd.DataFrame) -> "Figure":
+    def figure(self, results: pd.DataFrame) -> Figure:
         """A panel for each curve, with the listeners in black."""
         points = self._points(results)
         if points["x"].dtype == float:

@@ -44,7 +44,7 @@ class Job:
 
 
 Outcome = tuple[Key, Answer, float]
-Outcomes = Generator[Outcome, None, None]
+Outcomes = Generator[Outcome]
 
 
 def perform(job: Job) -> Outcome:

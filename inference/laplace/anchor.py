@@ -41,17 +41,17 @@ class Anchor:
         """What the screen has made of it, on each grid."""
 
     @classmethod
-    def seeing(cls, mixture: Mixture, waveform: Array, fit: Fit) -> "Anchor":
+    def seeing(cls, mixture: Mixture, waveform: Array, fit: Fit) -> Anchor:
         """For a waveform that is seen directly, which needs no large matrix."""
         return cls(mixture, DirectLikelihood(waveform, Transparent()), waveform, fit)
 
-    def bare(self) -> "Anchor":
+    def bare(self) -> Anchor:
         """The same without its large matrices, which it makes again when they are needed."""
         return Anchor(
             self.mixture, self.likelihood, self.waveform, self.fit, self.f0_hz, self._kind
         )
 
-    def under(self, mixture: Mixture, fit: Fit | None = None) -> "Anchor":
+    def under(self, mixture: Mixture, fit: Fit | None = None) -> Anchor:
         """The same expansion, for another prior or another background."""
         fit = fit or self.fit
         moved = Anchor(mixture, self.likelihood, self.waveform, fit, self.f0_hz, self._kind)

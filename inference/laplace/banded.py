@@ -54,7 +54,7 @@ class Cholesky:
     log_det: float
 
     @classmethod
-    def of(cls, bounds: list[tuple[int, int, int]], panels: list[Array], tail: Tail) -> "Cholesky":
+    def of(cls, bounds: list[tuple[int, int, int]], panels: list[Array], tail: Tail) -> Cholesky:
         """Factor the lower triangle that `panels` and `tail` hold, in place.
 
         The Schur complement is kept as the columns within the band. All the rows not yet reached are
@@ -102,7 +102,7 @@ class Cholesky:
         return cls(bounds, panels, tail.rows, tail.decay, entries, log_det)
 
     @cached_property
-    def _single(self) -> "Cholesky":
+    def _single(self) -> Cholesky:
         def single(values: Array) -> Array:
             """Entries too small to matter would become subnormal, and slow."""
             return np.where(np.abs(values) < 1e-15, 0, values).astype(np.float32)

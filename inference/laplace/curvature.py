@@ -53,10 +53,10 @@ class Bands:
             first = lags.stop
         _add_diagonals(block, top - left, self.near[top:end], rows)
 
-    def __add__(self, other: "Bands") -> "Bands":
+    def __add__(self, other: Bands) -> Bands:
         return Bands(self.near + other.near, self.states + other.states, self.ear)
 
-    def __mul__(self, factor: float) -> "Bands":
+    def __mul__(self, factor: float) -> Bands:
         return Bands(factor * self.near, factor * self.states, self.ear)
 
     def dense(self) -> Array:

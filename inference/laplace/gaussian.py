@@ -30,11 +30,11 @@ class Projection:
     gradient: Array
     precision: Array
 
-    def leading(self, size: int) -> "Projection":
+    def leading(self, size: int) -> Projection:
         """The same for the first columns of F."""
         return Projection(self.gradient[:size], self.precision[:size, :size])
 
-    def as_measurement(self) -> "Measurement":
+    def as_measurement(self) -> Measurement:
         """Complete the square."""
         inverse_root = invert_lower(np.linalg.cholesky(self.precision))
         whitened = inverse_root @ self.gradient
@@ -150,7 +150,7 @@ class Marginal:
         N⁻¹·`mode`: the log-evidence's gradient in a waveform added to the background.
     """
 
-    def __init__(self, observation: "Observation", noise: Noise) -> None:
+    def __init__(self, observation: Observation, noise: Noise) -> None:
         self.observation, self.noise, self.mode = observation, noise, observation.waveform
         self.gradient = noise.solve(self.mode)
         squares = self.mode @ self.gradient + noise.log_det + noise.samples * np.log(2 * np.pi)
@@ -182,7 +182,7 @@ class Marginal:
 class HiddenMarginal(Marginal):
     """The same for a waveform that is known only through an expansion of the likelihood."""
 
-    def __init__(self, expansion: "Expansion", noise: Noise) -> None:
+    def __init__(self, expansion: Expansion, noise: Noise) -> None:
         super().__init__(expansion, noise)
         self.factor = expansion.curvature.factor(noise)
         self._may_round = not expansion.is_exact and self.gradient @ self.mode < _SINGLE_UP_TO

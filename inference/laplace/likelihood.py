@@ -75,7 +75,7 @@ class Likelihood:
         smooth = np.maximum(ndimage.uniform_filter1d(diagonal, _PROBED_BINS), 0)
         return np.interp(cycles_per_sample, np.arange(self.samples) / (2 * self.samples), smooth)
 
-    def with_one_mode(self) -> "Likelihood":
+    def with_one_mode(self) -> Likelihood:
         """The likelihood of as much of the response as is known to have a single mode."""
         return self
 
@@ -133,17 +133,17 @@ class DenseCurvature:
 
     matrix: Array
 
-    def __add__(self, other: "DenseCurvature") -> "DenseCurvature":
+    def __add__(self, other: DenseCurvature) -> DenseCurvature:
         return DenseCurvature(self.matrix + other.matrix)
 
-    def __mul__(self, factor: float) -> "DenseCurvature":
+    def __mul__(self, factor: float) -> DenseCurvature:
         return DenseCurvature(factor * self.matrix)
 
     def dense(self) -> Array:
         """The matrix."""
         return self.matrix
 
-    def factor(self, noise: Noise) -> "DenseCholesky":
+    def factor(self, noise: Noise) -> DenseCholesky:
         """Of Λ + N⁻¹."""
         lower = self.matrix.copy()
         noise.add_precision(lower, 0, 0)
@@ -158,7 +158,7 @@ class DenseCholesky:
     log_det: float
 
     @classmethod
-    def of(cls, matrix: Array) -> "DenseCholesky":
+    def of(cls, matrix: Array) -> DenseCholesky:
         """From M's lower triangle."""
         root = linalg.cholesky(matrix, lower=True)
         return cls(root, 2 * float(np.log(np.diag(root)).sum()))

@@ -29,7 +29,7 @@ class Budget:
     spent: int = 0
 
     @classmethod
-    def of(cls, gradients: int | None, likelihood: Likelihood) -> "Budget":
+    def of(cls, gradients: int | None, likelihood: Likelihood) -> Budget:
         """So many gradients, or else the default for this size of response."""
         if gradients is not None:
             return cls(gradients, True)
@@ -37,7 +37,7 @@ class Budget:
         return cls(int(most), False)
 
     @classmethod
-    def of_ratio(cls, gradients: int | None, likelihood: Likelihood) -> "Budget":
+    def of_ratio(cls, gradients: int | None, likelihood: Likelihood) -> Budget:
         """The same for a ratio, whose path is shorter."""
         whole = cls.of(gradients, likelihood)
         return whole if whole.is_given else cls(int(_FOR_A_RATIO * whole.most), False)
@@ -52,7 +52,7 @@ class Budget:
         with _lock:
             self.spent += int(gradients)
 
-    def copy(self) -> "Budget":
+    def copy(self) -> Budget:
         """One for a second run, which shares the tuning so far."""
         return replace(self)
 

@@ -38,7 +38,7 @@ class PeriodCheck:
     smc: Run
 
     @classmethod
-    def of(cls, hais: Run, smc: Run) -> "PeriodCheck":
+    def of(cls, hais: Run, smc: Run) -> PeriodCheck:
         """Give each run the other's bound."""
         return cls(
             replace(hais, bounds=hais.bounds | {"SMC": smc.lower_bound}),
@@ -158,7 +158,7 @@ class EvidenceCheck:
             lines += [*(f"  {line}" for line in period.verdict()), ""]
         return "\n".join([*lines, *self.differences()]).rstrip()
 
-    def plot(self, axes: "list[Axes] | None" = None) -> "list[Axes]":
+    def plot(self, axes: list[Axes] | None = None) -> list[Axes]:
         """Draw the estimates against effort, the profiles, and acceptance along the schedule."""
         from ..plots.samplers import plot_check
 

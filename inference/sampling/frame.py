@@ -29,12 +29,12 @@ class Frame:
     stretch: Array
 
     @classmethod
-    def of_precision(cls, mean: Array, precision: Array) -> "Frame":
+    def of_precision(cls, mean: Array, precision: Array) -> Frame:
         """From a plain matrix."""
         return cls(mean, DenseCholesky.of(precision), np.zeros((mean.size, 0)), np.zeros(0))
 
     @classmethod
-    def of(cls, mean: Array, curvature: Any, prior: "Gaussian") -> "Frame":
+    def of(cls, mean: Array, curvature: Any, prior: Gaussian) -> Frame:
         """With the precision of a likelihood's curvature and a prior together."""
         factor = curvature.factor(prior.noise)
         seen = factor.whiten(prior.weighted.copy())
@@ -88,7 +88,7 @@ class Gaussian:
     inner: Array
 
     @classmethod
-    def matching(cls, mixture: GaussianMixture) -> "Gaussian":
+    def matching(cls, mixture: GaussianMixture) -> Gaussian:
         """With the likeliest stationary part, and the mean covariance of the sources that share it."""
         masses = [np.logaddexp.reduce(family.log_weights) for family in mixture.families]
         noise = mixture.families[int(np.argmax(masses))].noise

@@ -30,7 +30,7 @@ class State(NamedTuple):
     heights: Array
     slopes: Array
 
-    def rows(self, chosen: Array) -> "State":
+    def rows(self, chosen: Array) -> State:
         """Some of the chains."""
         return State(*(part[chosen] for part in self))
 

@@ -5,7 +5,7 @@ equilibrium, the mean log weight of each direction is a bound (Jarzynski, 1997).
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from operator import add
 from typing import Any, Literal, get_args
 
@@ -153,6 +153,9 @@ def _annealed(a: End, b: End, budget: Budget, progress: Progress) -> Ratio:
         (found := Walker(path, path.at(shaken), own)).settle(beta, _BURN_IN // 2)
         return found
 
+    def drawn(count: int, beta: int) -> Array:
+        return walkers[beta].draws(beta, count)
+
     progress("reaching equilibrium", 1, 2)
     walkers = spread(lambda job: walker(*job), zip(ends, rng.spawn(2), strict=True))
     path.masses[:] = [masses_from(walkers[beta].state.slopes[:, beta]) for beta in ends]
@@ -174,7 +177,7 @@ def _annealed(a: End, b: End, budget: Budget, progress: Progress) -> Ratio:
         each = survey.work / _VARIANCE + 40 * survey.move_cost
         count = int(np.clip(gradients / (2 * particles * each), fewest, _MOST_POPULATIONS))
         before = sum(one.gradients for one in walkers)
-        origins = spread(lambda beta, n=count: walkers[beta].draws(beta, n * particles), ends)
+        origins = spread(partial(drawn, count * particles), ends)
         budget.spend(drawing := sum(one.gradients for one in walkers) - before)
         for_moves = (gradients - drawing) * survey.move_cost / (survey.move_cost + 1)
         plan = survey.within(for_moves / (2 * count * particles), -(-_DRAWS // particles))
@@ -188,16 +191,17 @@ def _annealed(a: End, b: End, budget: Budget, progress: Progress) -> Ratio:
             annealing["log_weight"] += sign * shift
             figures = end.problem.f0_hz, sign * laplace, budget.spent
             runs.append(Run(method, path.name, *figures, annealing, end.problem.labelled(draws)))
-        ratio = _joined(*runs, colour_se=colour_se)
-        if is_last or np.ptp(_joined(*runs, colour_se=0).bounds) < _CLOSE or ratio.converged:
+        ratio, (low, high) = _joined(runs, colour_se), _joined(runs, 0).bounds
+        if is_last or high - low < _CLOSE or ratio.converged:
             return ratio
         survey = surveyed(plan, runs[0].annealing) if particles == 1 else survey
         variance = np.mean([run.log_weights.var(ddof=1) for run in runs])
         wanted = gradients * max(fewest / count * variance / _VARIANCE, 2)
 
 
-def _joined(forward: Run, backward: Run, colour_se: float) -> Ratio:
+def _joined(runs: list[Run], colour_se: float) -> Ratio:
     """Both directions' estimates of the same log ratio: the first tend low, and the second high."""
+    forward, backward = runs
     low, high = sides = np.array([forward.log_weights, -backward.log_weights])
     errors = sides.std(axis=1, ddof=1) / np.sqrt(low.size)
     reach = np.hypot(special.stdtrit(low.size - 1, 0.975) * errors, 2 * colour_se)
@@ -211,8 +215,8 @@ def _joined(forward: Run, backward: Run, colour_se: float) -> Ratio:
 
     value = optimize.brentq(imbalance, sides.min() - 1, sides.max() + 1)
     se = float(np.hypot(np.linalg.norm(errors) / 2, colour_se))
-    runs = forward, backward
-    return Ratio(value, se, (float(lower), float(upper)), forward.laplace, runs, backward.gradients)
+    bounds = float(lower), float(upper)
+    return Ratio(value, se, bounds, forward.laplace, tuple(runs), backward.gradients)
 
 
 def evidence_ratio(

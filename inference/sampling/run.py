@@ -9,7 +9,7 @@ import xarray as xr
 from scipy import special
 
 from ...models.arrays import Array, log_sum_exp
-from .arviz_bridge import inference_data, pareto_k, r_hat
+from .diagnostics import pareto_k, r_hat
 
 MARKOV_MARGIN = 3.0
 """An unbiased estimate of the evidence is this many nats too high less than one time in twenty."""
@@ -208,9 +208,9 @@ class Run:
         }
 
     @property
-    def idata(self) -> Any:
+    def idata(self) -> xr.DataTree:
         """The run as ArviZ's object, for `summary`, `plot_trace`, `plot_energy` and `to_netcdf`."""
-        return inference_data(self.groups())
+        return xr.DataTree.from_dict(self.groups())
 
     def __repr__(self) -> str:
         head = (

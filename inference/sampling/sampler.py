@@ -196,7 +196,7 @@ class Sampler:
             shape = self._shape(method, gradients)
             plan = self.survey.within(gradients / np.prod(shape), -(-DRAWS // shape[1]))
             annealing, draws = run_chains(self.path, plan, shape, self.rng, progress=self.progress)
-            budget.spend(np.prod(shape) * plan.cost)
+            budget.spend(shape[0] * shape[1] * plan.cost)
             if method == "hais" and plan.betas.size > self.survey.betas.size and not is_last:
                 self.survey = surveyed(plan, annealing)
             run = finished(problem, method, self.path, budget.spent, annealing, draws)
@@ -204,7 +204,7 @@ class Sampler:
                 break
             wanted = gradients * max(run.spread**2 * fewest / shape[0] / _VARIANCE, 2)
         doubts: tuple[str, ...] = ()
-        ends = np.vstack(draws["point"].values[: _CHAINS[0], -3:])
+        ends = np.concatenate(draws["point"].values[: _CHAINS[0], -3:])
         if self.path.name != "broad" and self._is_crowded(self.path, ends):
             doubts = ("the posterior has basins that no chain reached: try a shorter window",)
         tables = run.annealing, run.draws

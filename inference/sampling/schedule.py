@@ -34,7 +34,7 @@ class Plan:
     kicks: tuple[float, ...] = TWO_STAGE
 
     @classmethod
-    def of_thesis(cls, steps: int, step_size: float, settling: int) -> "Plan":
+    def of_thesis(cls, steps: int, step_size: float, settling: int) -> Plan:
         """A linear ramp to 0.01 over the first tenth, then log-linear; five leaps a move."""
         ramp = max(steps // 10, 1)
         betas = np.append(
@@ -44,7 +44,7 @@ class Plan:
             betas, np.full(betas.size, step_size), np.full(betas.size, 5), settling, LEAPFROG
         )
 
-    def reversed(self) -> "Plan":
+    def reversed(self) -> Plan:
         """From the last end to the first."""
         turned = {name: getattr(self, name)[::-1] for name in ("betas", "step_sizes", "leaps")}
         return replace(self, **turned)
@@ -71,7 +71,7 @@ class Survey:
     step_sizes: Array
 
     @classmethod
-    def of(cls, betas: Array, gaps: Array, step_sizes: Array, acceptance: Array) -> "Survey":
+    def of(cls, betas: Array, gaps: Array, step_sizes: Array, acceptance: Array) -> Survey:
         """From each rung's step size and acceptance, and the (rung, chain) gaps after its move."""
 
         def smooth(values: Array) -> Array:

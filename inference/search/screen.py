@@ -55,7 +55,7 @@ class Grid:
     fineness: int = 1
 
     @classmethod
-    def of_all_periods(cls, mixture: Mixture, low_hz: float = tuning.LOWEST_HZ) -> "Grid":
+    def of_all_periods(cls, mixture: Mixture, low_hz: float = tuning.LOWEST_HZ) -> Grid:
         """All that the window can show, so that a sound is explained by its own period if it has one."""
         samples, rate_hz = mixture.window
         low_hz = max(
@@ -121,7 +121,7 @@ class Periodogram:
     precision: Array
 
     @classmethod
-    def of(cls, marginal: Marginal, error: Array) -> "Periodogram":
+    def of(cls, marginal: Marginal, error: Array) -> Periodogram:
         """From a fit, and the ear's equivalent noise on `spectrum_axis`."""
         samples, size, seen = marginal.mode.size, 2 * (error.size - 1), marginal.observation
         precision = samples / 2 / (marginal.noise.spectrum(spectrum_axis(samples)) + error)

@@ -45,7 +45,7 @@ class Frames:
     maskers: Array
 
     @classmethod
-    def of(cls, sound: Array, hop: int, spec: Spec) -> "Frames":
+    def of(cls, sound: Array, hop: int, spec: Spec) -> Frames:
         """A frame around every `hop`th sample, of a sound whose loudest part has unit power."""
         taper, track = frame_taper(spec), spec.track
         padded = np.pad(sound, taper.size // 2)
@@ -65,7 +65,7 @@ class Frames:
     def __len__(self) -> int:
         return len(self.samples)
 
-    def __getitem__(self, which: slice) -> "Frames":
+    def __getitem__(self, which: slice) -> Frames:
         return Frames(self.samples[which], self.taper, self.gains[which], self.maskers[which])
 
     def waveform(self, frame: int, rng: np.random.Generator) -> Array:

@@ -109,7 +109,7 @@ class PitchTrack:
         with replacing(path) as temporary:
             np.savetxt(temporary, table, formats, ",", header=_header(columns), comments="")
 
-    def plot(self, axes: "list[Axes] | None" = None) -> "list[Axes]":
+    def plot(self, axes: list[Axes] | None = None) -> list[Axes]:
         """Draw the posterior over time with the best path, and the probability of voicing."""
         from ..plots.tracks import plot_track
 

@@ -48,7 +48,7 @@ class Stream:
     loudest: float
 
     @classmethod
-    def survey(cls, blocks: Blocks, rate_hz: float, channel: int | None) -> "Stream":
+    def survey(cls, blocks: Blocks, rate_hz: float, channel: int | None) -> Stream:
         """Read the sound through, and take the strongest channel unless one is named."""
         check_rate(rate_hz)
         samples, sums, levels = 0, [], []

@@ -79,11 +79,11 @@ class Background(Part):
         spectrum = power * self.unit_spectrum(window.rate_hz)
         return declare_stationary(window, mean, spectrum, name, **options)
 
-    def unfitted(self, window: Window, power: float) -> "Fit":
+    def unfitted(self, window: Window, power: float) -> Fit:
         """What is known of it before a sound is heard, if its power is about this."""
         return Known(window, _unit_spectrum(self, window.rate_hz))
 
-    def given(self, window: Window, colour: Array | None) -> "Fit":
+    def given(self, window: Window, colour: Array | None) -> Fit:
         """It with its unknowns, if it has any, set to these values."""
         return self.unfitted(window, 1.0)
 
@@ -169,19 +169,19 @@ class Fit:
         """
         return 0 * powers
 
-    def unknowns(self) -> "list[Unknowns]":
+    def unknowns(self) -> list[Unknowns]:
         """What a sampler must integrate out, for each of the kinds that the background may be."""
         return []
 
-    def searched(self) -> "Fit":
+    def searched(self) -> Fit:
         """The best fit to the same data from many starts, for a sampler, which has the time."""
         return self
 
-    def pinned(self, values: Array) -> "Fit":
+    def pinned(self, values: Array) -> Fit:
         """With its unknowns known exactly: `log_weights` is then their prior's log density."""
         return self
 
-    def refitted(self, power: float, gradient: Array, error: Array, used: Array) -> "Fit":
+    def refitted(self, power: float, gradient: Array, error: Array, used: Array) -> Fit:
         """A better fit, for a hypothesis that expects this power.
 
         Parameters

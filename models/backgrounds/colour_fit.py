@@ -48,7 +48,7 @@ class Colour(Fit):
     data: tuple[Array, ...] = ()
 
     @classmethod
-    def of_prior(cls, window: Window, shapes: Shapes, p_white: float, centre: float) -> "Colour":
+    def of_prior(cls, window: Window, shapes: Shapes, p_white: float, centre: float) -> Colour:
         """The prior itself."""
         size, variance = 3 + len(shapes.basis), shapes.level_sd**2
         values, precision = (
@@ -58,7 +58,7 @@ class Colour(Fit):
         figures = np.array([0, -np.log(variance), variance])
         return cls(window, shapes, p_white, centre, values, precision, figures)
 
-    def pinned(self, values: Array) -> "Colour":
+    def pinned(self, values: Array) -> Colour:
         return replace(self, p_white=0.0, values=values, figures=np.zeros(3))
 
     def unknowns(self) -> list[Unknowns]:
@@ -95,15 +95,16 @@ class Colour(Fit):
         )
         return pooled, (total(counts), total(sums), error)
 
-    def _from(self, starts: Array) -> "Colour":
-        return self.fitted(starts, np.exp(self.centre), *self.data, _TOLERANCE)[0]
+    def _from(self, starts: Array) -> Colour:
+        counts, sums, error = self.data
+        return self.fitted(starts, np.exp(self.centre), counts, sums, error, _TOLERANCE)[0]
 
-    def _level_alone(self) -> "Colour":
+    def _level_alone(self) -> Colour:
         """By the same steps, with no colour to move."""
         plain = replace(self, shapes=self.shapes._replace(basis=self.shapes.basis[:0]))
         return plain._from(self.values[None, :1])
 
-    def _modes(self) -> "Colour":
+    def _modes(self) -> Colour:
         """An edge has a mode beside any strong partial, so each edge in turn is tried everywhere."""
         places, found = np.linspace(0, 1, _EDGE_STARTS + 2)[1:-1], self.values[None]
         best = self.values
@@ -114,10 +115,10 @@ class Colour(Fit):
             best, found = fits._best().values, np.vstack([found, fits.values])
         return self._from(found)
 
-    def searched(self) -> "Colour":
+    def searched(self) -> Colour:
         return self._modes()._best()
 
-    def _best(self) -> "Colour":
+    def _best(self) -> Colour:
         """Of several fits."""
         best = np.argmax(self.log_weights(np.exp(self.centre)) - self.figures[0])
         found = {key: getattr(self, key)[best] for key in ("values", "precision")}
@@ -169,7 +170,7 @@ class Colour(Fit):
         )
         return height + xp.maximum(coloured, white) + xp.log1p(xp.exp(-abs(coloured - white)))
 
-    def _under(self, background: Any) -> "tuple[Colour, Any]":
+    def _under(self, background: Any) -> tuple[Colour, Any]:
         """The fit had the settings been these tensors, and what its likelihood then gains.
 
         The values take one Newton step, and the log spectrum is taken to be linear in them.
@@ -213,7 +214,7 @@ class Colour(Fit):
         sums: Array,
         error: Array,
         tolerance: float,
-    ) -> "tuple[Colour, Array]":
+    ) -> tuple[Colour, Array]:
         """From each row of `starts` to its mode, with the spectra above the floor."""
         centre, values = float(np.log(power)), np.array(starts, float, order="C")
         counts, sums = (
@@ -227,7 +228,7 @@ class Colour(Fit):
             self, centre=centre, values=values, precision=precision, figures=figures
         ), spectra
 
-    def refitted(self, power: float, gradient: Array, error: Array, used: Array) -> "Colour":
+    def refitted(self, power: float, gradient: Array, error: Array, used: Array) -> Colour:
         samples, size = gradient.shape[-1], 2 * (self.shapes.weights.size - 1)
         periodogram = np.mean(np.abs(fft.rfft(np.atleast_2d(gradient), 2 * samples)) ** 2, axis=0)
         lags = fft.irfft(periodogram)[: min(samples, size // 2)] / samples

@@ -28,7 +28,7 @@ class Family:
     log_weights: Array
 
     @classmethod
-    def of_noise(cls, noise: Noise, log_weight: float = 0.0) -> "Family":
+    def of_noise(cls, noise: Noise, log_weight: float = 0.0) -> Family:
         """One component, with no F·z."""
         nothing = Harmonics.of(noise.samples, 1.0, 1)
         return cls(noise, nothing, np.zeros((1, 2, 2)), np.array([log_weight]))
@@ -40,7 +40,7 @@ class Family:
         constant = self.noise.log_det + self.noise.samples * np.log(2 * np.pi)
         return np.array(spreads), self.log_weights - 0.5 * (np.array(log_dets) + constant)
 
-    def for_rows(self) -> "Family":
+    def for_rows(self) -> Family:
         """The same with F in a form that takes rows of waveforms."""
         if isinstance(self.basis, Harmonics):
             return replace(self, basis=HarmonicRows(self.basis.samples, self.basis.angles))
@@ -76,7 +76,7 @@ class GaussianMixture:
     families: list[Family]
 
     @classmethod
-    def of_noise(cls, noise: Noise) -> "GaussianMixture":
+    def of_noise(cls, noise: Noise) -> GaussianMixture:
         """A stationary process alone."""
         return cls([Family.of_noise(noise)])
 
@@ -85,7 +85,7 @@ class GaussianMixture:
         """The first family's stationary part, for preconditioning."""
         return self.families[0].noise
 
-    def for_rows(self) -> "GaussianMixture":
+    def for_rows(self) -> GaussianMixture:
         """The same, in a form whose `log_density` takes rows of waveforms."""
         return GaussianMixture([family.for_rows() for family in self.families])
 

@@ -27,7 +27,7 @@ class Noise:
     log_det: float
 
     @classmethod
-    def from_autocovariance(cls, autocovariance: Array, samples: int) -> "Noise":
+    def from_autocovariance(cls, autocovariance: Array, samples: int) -> Noise:
         """The process of greatest entropy that has the given lags."""
         lags = np.array(autocovariance[:samples], dtype=float)
         taps, errors = _levinson(lags, np.zeros(0))
@@ -35,7 +35,7 @@ class Noise:
         return cls(samples, lags, taps / np.sqrt(errors[-1]), float(log_det))
 
     @classmethod
-    def white(cls, variance: float, samples: int) -> "Noise":
+    def white(cls, variance: float, samples: int) -> Noise:
         """N = variance · I."""
         return cls.from_autocovariance(np.array([variance]), samples)
 
@@ -44,7 +44,7 @@ class Noise:
         """The number of non-zero diagonals of N⁻¹ below the main one."""
         return self.whitener.size - 1
 
-    def plus(self, autocovariance: Array) -> "Noise":
+    def plus(self, autocovariance: Array) -> Noise:
         """Its sum with an independent stationary process, which is given at every lag."""
         return self.from_autocovariance(self._autocovariance + autocovariance, self.samples)
 

@@ -93,12 +93,12 @@ class Harmonics(Partials):
     """Partials at the first multiples of one angle."""
 
     @classmethod
-    def of(cls, samples: int, step: float, count: int) -> "Harmonics":
+    def of(cls, samples: int, step: float, count: int) -> Harmonics:
         """So many of them."""
         return cls(samples, step * np.arange(1, count + 1))
 
     @classmethod
-    def below(cls, limit_hz: float, f0_hz: float, rate_hz: float, samples: int) -> "Harmonics":
+    def below(cls, limit_hz: float, f0_hz: float, rate_hz: float, samples: int) -> Harmonics:
         """The fundamental, and its harmonics below a frequency."""
         count = max(int(np.ceil(limit_hz / f0_hz)) - 1, 1)
         return cls.of(samples, 2 * np.pi * f0_hz / rate_hz, count)

@@ -56,7 +56,7 @@ class Gammatone:
         w = np.array([self.poles * delay, self.poles.conj() * delay])
         return np.mean(w * (1 + 4 * w + w * w) / np.square(np.square(1 - w)), axis=0)
 
-    def part(self, channels: slice) -> "Gammatone":
+    def part(self, channels: slice) -> Gammatone:
         """Some of the channels."""
         kept = (self.centre_hz[channels], self.bandwidth_hz[channels], self.peak_gain[channels])
         return Gammatone(*kept, self.rate_hz)

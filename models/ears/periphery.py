@@ -18,7 +18,7 @@ class Periphery:
     low_pass: LowPass
     noise_sd: Array
 
-    def part(self, channels: slice) -> "Periphery":
+    def part(self, channels: slice) -> Periphery:
         """Some of the channels."""
         return replace(
             self, gammatone=self.gammatone.part(channels), noise_sd=self.noise_sd[channels]

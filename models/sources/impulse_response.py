@@ -134,7 +134,7 @@ class ImpulseResponse(Source):
 
     def log_weights(self) -> Tensor:
         weights = [getattr(self, _WEIGHTS.get(key, ""), None) for key in TIMBRE_KEYS]
-        by_key = map(log_shares, weights, map(len, self.timbre_axes))
+        by_key = map(log_shares, weights, map(len, self.timbre_axes), strict=True)
         return reduce(lambda outer, inner: (outer[:, None] + inner).ravel(), by_key)[:, None]
 
     def labels(self, f0_hz: Tensor, timbre: Tensor, shape: Tensor) -> dict[str, Tensor]:

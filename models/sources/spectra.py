@@ -50,7 +50,7 @@ class Bands:
     periodograms: Array
 
     @classmethod
-    def of(cls, autocovariances: Array, f0: float) -> "Bands":
+    def of(cls, autocovariances: Array, f0: float) -> Bands:
         """From (timbre, lag), as far as the window reaches."""
         samples = autocovariances.shape[1]
         seen = autocovariances * (1 - np.arange(samples) / samples)

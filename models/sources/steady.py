@@ -51,7 +51,7 @@ class SteadyTrain(PulseTrain):
         waves = pt.cos(2 * np.pi * time_s[:, None] * f0_hz * stretched(ranks, timbre[0]))
         return pt.dot(waves, self.gain(window.rate_hz, ranks, f0_hz, *timbre))
 
-    def at(self, window: Window, f0_hz: float, negligible: float = 1e-16) -> "SteadyCovariances":
+    def at(self, window: Window, f0_hz: float, negligible: float = 1e-16) -> SteadyCovariances:
         return SteadyCovariances(self, window, f0_hz, negligible)
 
     @property
@@ -61,7 +61,7 @@ class SteadyTrain(PulseTrain):
         return "an envelope of your own" if self.piece("envelope") else None
 
     @property
-    def as_partials(self) -> "SteadyTrain":
+    def as_partials(self) -> SteadyTrain:
         return self
 
     def ratios(self, count: int) -> list[Tensor]:

@@ -1,4 +1,4 @@
-"""PyTensor Ops over the numerical kernels, for PyTensor 2 and 3 alike."""
+"""PyTensor Ops over the numerical kernels."""
 
 import warnings
 from collections.abc import Callable, Sequence
@@ -38,10 +38,6 @@ class KernelOp(Op):
     def perform(self, node: Apply, inputs: Sequence[Array], outputs: list[list[Any]]) -> None:
         for output, value in zip(outputs, self.evaluate(*inputs), strict=True):
             output[0] = np.asarray(value, dtype=float)
-
-    def L_op(self, *arguments: Any) -> list[Tensor]:
-        """PyTensor 2's name for `pullback`."""
-        return self.pullback(*arguments)
 
 
 @cache

@@ -29,7 +29,7 @@ class Traced:
     output: Tensor
 
     @classmethod
-    def of(cls, name: str, piece: Piece, arguments: Sequence[str], form: str = "") -> "Traced":
+    def of(cls, name: str, piece: Piece, arguments: Sequence[str], form: str = "") -> Traced:
         """Trace a function on scalars, and refuse it with the cause if that fails."""
         inputs = tuple(map(pt.dscalar, arguments))
         form = form or f"a function of ({', '.join(arguments)}) written with pytensor.tensor"
@@ -45,7 +45,7 @@ class Traced:
         return cls(inputs, output)
 
     @classmethod
-    def of_density(cls, distribution: Any) -> "Traced":
+    def of_density(cls, distribution: Any) -> Traced:
         """The log density of a PyMC distribution for the period."""
         import pymc as pm
 
@@ -62,7 +62,7 @@ class Traced:
         """The PyMC variables that it uses."""
         return [root for root in roots([self.output]) if root not in self.inputs]
 
-    def given(self, values: Mapping[Tensor, Any] | None = None) -> "Traced":
+    def given(self, values: Mapping[Tensor, Any] | None = None) -> Traced:
         """With its variables replaced: by default, with their starting values."""
         values = starting_values(self.variables) if values is None else values
         return Traced(self.inputs, replaced(self.output, values)) if self.variables else self

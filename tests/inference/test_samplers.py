@@ -19,8 +19,8 @@ from bayespitch.inference import (
     sample_evidence,
 )
 from bayespitch.inference.sampling import annealing
-from bayespitch.inference.sampling.arviz_bridge import pareto_k
 from bayespitch.inference.sampling.check import PeriodCheck
+from bayespitch.inference.sampling.diagnostics import pareto_k
 from bayespitch.inference.sampling.frame import Frame
 from bayespitch.inference.sampling.problem import Problem
 from bayespitch.inference.sampling.sampler import Sampler, thesis_hais

@@ -162,7 +162,7 @@ def test_an_ear(name):
         drawn["response"].values.swapaxes(1, 2),
         [fast.nerve.draw(w, rng) for w in waveforms],
     ):
-        residuals = np.array(list(map(general.nerve.residuals, waveforms, responses)))
+        residuals = np.array(list(map(general.nerve.residuals, waveforms, responses, strict=True)))
         assert abs(residuals.mean()) < 0.04 and residuals.std() == pytest.approx(1, abs=0.03)
 
 

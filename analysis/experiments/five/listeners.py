@@ -62,7 +62,7 @@ class Listeners:
     measured: Array
 
     @classmethod
-    def read(cls, folder: str | Path) -> "Listeners":
+    def read(cls, folder: str | Path) -> Listeners:
         """Read the five tables in a folder."""
         a, b, c, d, e = (read_listeners(folder, name) for name in list(COLUMNS)[:5])
         try:
@@ -79,7 +79,7 @@ class Listeners:
                 .reshape(-1, len(MISTUNINGS)),
                 "transposed": [_at(TONES_HZ, e, carrier_hz) for carrier_hz in CARRIERS_HZ],
             }
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             raise ValueError(
                 f"{folder}: the tables lack some of the experiments' conditions"
             ) from None
