@@ -206,9 +206,6 @@ class Search:
         """
         fit = self.mixture.unfitted()
         if convincing and component is not None and self._is_unlocked(start, tuning.REGROW_SHARE):
-            # Where they agree, the fine structure gives the period better than the envelopes did.
-            nearby = self._reconsider(component, start, fit)
-            component = nearby if self._among(nearby, [component.f0_hz]) else component
             component, start = self._from_one_period(component, start)
         if self._fitted:
             component, start, fit = self._fit_background(component, start)
@@ -279,9 +276,17 @@ class Search:
     def _from_one_period(self, component: Component, waveform: Array) -> tuple[Component, Array]:
         """Fit an exactly periodic waveform to the envelopes, and keep it if it leads higher."""
         unlocked = self.likelihood.unlocked
-        basis = Harmonics.below(self.grid.high_hz, component.f0_hz, self.rate_hz, self.samples)
-        best, factor = unlocked.periodic(waveform, basis)
-        moved = replace(component, f0_hz=self.grid.clip(component.f0_hz * factor))
+
+        def periodic(under: Component) -> tuple[Mode, Component]:
+            basis = Harmonics.below(self.grid.high_hz, under.f0_hz, self.rate_hz, self.samples)
+            mode, factor = unlocked.periodic(waveform, basis)
+            return mode, replace(under, f0_hz=self.grid.clip(under.f0_hz * factor))
+
+        # In noise the fine structure gives the period better than the envelopes did. With nothing
+        # below it to hold on to, all of it may have slid in frequency.
+        nearby = self._reconsider(component, waveform, self.mixture.unfitted())
+        tries = [component, nearby] if self._among(nearby, [component.f0_hz]) else [component]
+        best, moved = max(spread(periodic, tries), key=lambda found: found[0].height)
 
         def relax(under: Component, start: Array) -> Mode:
             prior = self.prior(None if self._fitted else under)
