@@ -136,8 +136,9 @@ def sample_colour(
 
 
 def colour_run(problem: Problem, method: str, rng: np.random.Generator, waveforms: Array) -> Run:
-    """`sample_colour` as a run of its own, for rows of waveforms."""
-    rows = waveforms[np.arange(max(len(waveforms), _CHAINS)) % len(waveforms), None]
+    """`sample_colour` as a run of its own, for rows of waveforms: one that is seen, or many draws."""
+    count = max(len(waveforms), _CHAINS * _FEWEST)
+    rows = waveforms[np.arange(count).reshape(_FEWEST, -1).T % len(waveforms)]
     tables = sample_colour(problem, rows, method == "smc", rng)
     return Run(method, "laplace", problem.f0_hz, problem.laplace, 0, *tables)
 

@@ -65,7 +65,7 @@ def sampled_correction(
     gaps, errors, converged = np.moveaxis(np.array(table), 2, 0)
     level, level_error = 0.0, 0.0
     if not problem.likelihood.hides:  # the very run that the ratios took, so that its error cancels
-        level, level_error, runs = reference.colour(problem.mode[None])
+        level, level_error, runs = reference.colour()
         level -= problem.laplace * len(runs)
     else:
         run = sample_problem(problem, method, gradients, "auto", rng, progress)

@@ -4,6 +4,7 @@ They differ in few dimensions, so the path is far shorter than either's own from
 equilibrium, the mean log weight of each direction is a bound (Jarzynski, 1997).
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 from operator import add
@@ -42,6 +43,8 @@ _BASINS = 3
 """Starts from new phases, besides the modes that Laplace's evidence uses."""
 _BURN_IN, _DRAWS = 24, 8
 """Moves before the first weight, and at the path's end."""
+_WAVEFORMS, _COLOUR_ERROR = (48, 192), 0.3
+"""What a free colour adds varies with the waveform: draws of that, and more if its error is over this."""
 _VARIANCE, _CLOSE = 0.2, 1.0
 """What a log weight should have, and the gap between bounds below which more annealing cannot help."""
 
@@ -105,11 +108,22 @@ class End:
         """Modes from new phases, and their cost."""
         return self.problem.basins(_BASINS, self.rng)
 
-    def colour(self, waveforms: Array) -> tuple[float, float, tuple[Run, ...]]:
-        """From posterior draws: what a free colour adds to the log-evidence, its error, and the run."""
+    def colour(
+        self, draw: Callable[[int], Array] | None = None
+    ) -> tuple[float, float, tuple[Run, ...]]:
+        """What a free colour adds to the log-evidence, its error, and the run.
+
+        `draw` gives so many waveforms from the posterior, if the waveform is hidden.
+        """
         if not self.problem.has_colour:
             return 0.0, 0.0, ()
-        self._colour = self._colour or colour_run(self.problem, self.method, self.rng, waveforms)
+        if self._colour is None:
+            for count in _WAVEFORMS:
+                waveforms = draw(count) if draw else np.tile(self.problem.mode, (count, 1))
+                self._colour = colour_run(self.problem, self.method, self.rng, waveforms)
+                if self._colour.se < _COLOUR_ERROR:
+                    break
+        assert self._colour is not None
         return self._colour.log_evidence, self._colour.se, (self._colour,)
 
 
@@ -119,9 +133,7 @@ def ratio_of(a: End, b: End, budget: Budget, progress: Progress = quietly) -> Ra
     laplace = a.problem.laplace - b.problem.laplace
     if a.problem.likelihood.hides:
         return _annealed(a, b, budget, progress)
-    (one, se, runs), (other, other_se, others) = (
-        end.colour(end.problem.mode[None]) for end in (a, b)
-    )
+    (one, se, runs), (other, other_se, others) = (end.colour() for end in (a, b))
     value = (one if runs else a.problem.laplace) - (other if others else b.problem.laplace)
     half = np.linalg.norm([np.ptp(run.interval) / 2 for run in runs + others])
     bounds = float(value - half), float(value + half)
@@ -165,10 +177,10 @@ def _annealed(a: End, b: End, budget: Budget, progress: Progress) -> Ratio:
     pilot = Walker(path, walkers[0].state.rows(np.arange(4)), rng)
     pilot.step_size = walkers[0].step_size
     survey, _ = pilot.pilot(min(0.1 * budget.most, 500))
-    budget.spend(pilot.gradients + sum(one.gradients for one in walkers))
     (other, other_se, _), (one, se, _) = spread(
-        lambda beta: (b, a)[beta].colour(walkers[beta].state.point), ends
+        lambda beta: (b, a)[beta].colour(partial(drawn, beta=beta)), ends
     )
+    budget.spend(pilot.gradients + sum(one.gradients for one in walkers))
     shift, colour_se = shift + one - other, float(np.hypot(se, other_se))
     budget.most += budget.spent * budget.is_given  # bounds hold only from equilibrium
     wanted = 0.0  # the least round often does, and tells more than the pilot

@@ -152,7 +152,9 @@ class Search:
             )
             proposed = [] if agreed else proposed
         least = tuning.NEAR_THE_BEST * max((gain for _, gain in proposed), default=0)
-        return seeds + [(hz, gain > tuning.CONVINCING) for hz, gain in proposed if gain > least]
+        seeds += [(hz, gain > tuning.CONVINCING) for hz, gain in proposed if gain > least]
+        # A colour that is fitted with no pitch can hide a source whole, so one period always gets its own.
+        return seeds or [(leader_hz, False)]
 
     def _contenders(self, peaks: list[Peak], alone: float) -> list[Peak]:
         """The peaks that might win at their own modes."""

@@ -32,9 +32,10 @@ def test_the_default_model_finds_sines_at_both_ends(frequency_hz):
     assert cents(estimate_pitch(pure_tone(frequency_hz), 32000).f0_hz, frequency_hz) < 10
 
 
-def test_the_default_model_hears_a_missing_fundamental_above_phase_locking():
-    result = estimate_pitch(harmonic_complex(243, range(18, 25), 0.05), 32000)
-    assert cents(result.f0_hz, 243) < 10
+@pytest.mark.parametrize(("f0_hz", "lowest"), [(243, 18), (200, 22)])
+def test_the_default_model_hears_a_missing_fundamental_above_phase_locking(f0_hz, lowest):
+    result = estimate_pitch(harmonic_complex(f0_hz, range(lowest, lowest + 7), 0.05), 32000)
+    assert cents(result.f0_hz, f0_hz) < 10
 
 
 @pytest.mark.parametrize("kind", [{"slope": 1}, {"band_hz": (300, 3400)}], ids=str)
@@ -51,7 +52,8 @@ def test_a_bright_note_is_climbed_until_its_exact_hessian_is_definite():
     spec = load_spec("coupled")
     response = hear(*soundfile.read(NOTES / "violin_A4.flac", 3500, 8000), spec)
     exact = log_evidence(response, spec, 440.0, curvature="exact").item()
-    assert -np.inf < exact < log_evidence(response, spec, 440.0).item()  # it sees silent channels
+    plain = log_evidence(response, spec, 440.0, curvature="gauss-newton").item()
+    assert -np.inf < exact < plain  # it sees silent channels
 
 
 @needs_notes
