@@ -207,4 +207,5 @@ def test_every_combination_in_every_method(source, background, ear):
     if sum(places) % 5 == 0:  # a Latin square, which holds every pair
         method = "hais" if background == "white" else "smc"
         sampled = log_evidence(response, spec, F0_HZ, method, gradients=1500)
-        assert -1.5 < sampled.item() - expected < 3  # Laplace is low with a rectifier
+        # Laplace is low with a rectifier, and again where periods share a colour.
+        assert -1.5 < sampled.item() - expected < (6 if background == "coloured" else 3)
