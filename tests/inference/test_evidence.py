@@ -241,7 +241,8 @@ def test_high_harmonics_in_noise_are_found_nearly_as_well_as_from_the_true_wavef
         found, truth = np.diff(laplace.log_evidence(f0_hz)), prepare(sound, 32000, spec).waveform
         component = Component(250, 0, 0, laplace.mixture.source.broadest)
         laplace.anchors = [laplace.search.settle(component, truth)]
-        assert 0.75 * (margin := np.diff(laplace.log_evidence(f0_hz)).item()) > 500
+        margin = np.diff(laplace.log_evidence(f0_hz)).item()
+        assert 0.75 * margin > 500
         shares.append(found.item() / margin)
     assert np.mean(shares) > 0.75
     if min(shares) < 0.75:  # which seeds do so changes with the processor's rounding
