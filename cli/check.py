@@ -29,7 +29,7 @@ def check(
 ) -> None:
     """Check the Laplace evidence against HAIS and SMC.
 
-    Each pitch takes from three to ten minutes on the default 80 ms, and under a minute on 20 ms.
+    Each pitch takes some minutes on the default 80 ms, and about half a minute on 20 ms.
     """
     from ..models.loading import load_spec
     from ..models.messages import printable

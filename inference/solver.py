@@ -30,12 +30,15 @@ _COLUMNS = 1200
 """The most that periods put into one solve together."""
 
 _FULL_SIZE = 2560
-QUADRATURE_ERROR, _COLOUR_ERROR = 0.1, 3.0
-"""In nats: that of the integral over Ω, and that of Laplace's method over a background's colour."""
-_QUIET_ERRORS, _ACTIVE_ERRORS = (50.0, 3.0, 0.01), (300.0, 30.0, 0.25)
+QUADRATURE_ERROR = 0.1
+"""In nats: that of the integral over Ω."""
+_QUIET_ERRORS, _ACTIVE_ERRORS = (70.0, 3.0, 0.01), (400.0, 30.0, 0.25)
 """As `Laplace.errors` gives them at full size, without and with power above phase locking."""
-_ACTIVE_SHARE = 0.02
-"""Of the mode's power. The nerve's noise alone puts about half as much there."""
+_COLOUR_ERROR, _COLOUR_SHARE = 3.0, 0.2
+"""What a fitted background adds: in nats, and as a share of a difference, since a loser's colour is
+seldom its best."""
+_ACTIVE_SHARE = 0.018
+"""Of the mode's power. The nerve's noise alone puts about 0.014 there."""
 
 
 class ResidualWarning(UserWarning):
@@ -107,19 +110,25 @@ class Laplace:
 
     @property
     def errors(self) -> tuple[float, float, float]:
-        """How far off it may be: in one evidence; and in a difference, in nats and as a share of that.
+        """How far off it may be: in one evidence; and between two models, in nats and as a share of that.
 
         Each covers the errors that `benchmarks/evidence.py` finds on sounds of its kind.
         """
         size, unlocked = self.likelihood.samples / _FULL_SIZE, self.likelihood.unlocked
-        colour = _COLOUR_ERROR * self.mixture.background.is_fitted
+        colour, lost = np.multiply(
+            (_COLOUR_ERROR, _COLOUR_SHARE), self.mixture.background.is_fitted
+        )
         if self.likelihood.is_gaussian:
-            return QUADRATURE_ERROR + colour, QUADRATURE_ERROR + colour, 0.0
+            return QUADRATURE_ERROR + colour, QUADRATURE_ERROR + colour, lost
         active = (
             unlocked and unlocked.share(self._best.waveform, tuning.UNLOCKED_FROM) > _ACTIVE_SHARE
         )
         level, nats, share = _ACTIVE_ERRORS if active else _QUIET_ERRORS
-        return max(level * size, 3) + colour, max(nats * np.sqrt(size), 1) + colour, share
+        return (
+            max(level * size, 3) + colour,
+            max(nats * np.sqrt(size), 1) + colour,
+            max(share, lost),
+        )
 
     @own_threads()
     def adopt(self, waveforms: list[Array]) -> None:

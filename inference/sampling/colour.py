@@ -4,7 +4,7 @@ Chains anneal on Whittle's likelihood, which is cheap and has a gradient. A last
 exact density of one waveform, so the approximation costs variance and adds no bias.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import xarray as xr
@@ -93,7 +93,7 @@ def _parts(kinds: list[Unknowns]) -> list[_Part]:
 
 
 def sample_colour(
-    problem: Problem, waveforms: Array, resample: bool, rng: np.random.Generator
+    problem: Problem, waveforms: Array, resample: bool, rng: np.random.Generator, effort: int = 1
 ) -> tuple[xr.Dataset, xr.Dataset]:
     """A `Run`'s `annealing` and `draws`, for (chain, draw, time) waveforms.
 
@@ -101,7 +101,7 @@ def sample_colour(
     hidden, that is less the density of x with the unknowns held at the problem's `fit`.
     """
     chains = len(waveforms)
-    size = max(_EXACT_DENSITIES // chains, _FEWEST)
+    size = effort * max(_EXACT_DENSITIES // chains, _FEWEST)
     waveforms = waveforms[:, np.arange(size) % waveforms.shape[1]].reshape(chains * size, -1)
     held = problem.density(waveforms)[0] + problem.offset if problem.likelihood.hides else 0
     shape = (chains, size) if resample else (chains * size, 1)
@@ -143,16 +143,16 @@ def colour_run(problem: Problem, method: str, rng: np.random.Generator, waveform
     return Run(method, "laplace", problem.f0_hz, problem.laplace, 0, *tables)
 
 
-def with_colour(
-    problem: Problem, annealing: xr.Dataset, draws: xr.Dataset, rng: np.random.Generator
-) -> tuple[xr.Dataset, xr.Dataset]:
-    """A run's tables at the fitted colour, reweighted to let the colour vary, and with draws of it."""
-    own, colours = sample_colour(problem, draws["waveform"].values, False, rng)
+def with_colour(problem: Problem, run: Run, rng: np.random.Generator, effort: int = 1) -> Run:
+    """A run at the fitted colour, if there is one, reweighted to let that vary, and with draws of it."""
+    if not problem.has_colour:
+        return run
+    annealing, draws = run.annealing.copy(deep=True), run.draws
+    own, colours = sample_colour(problem, draws["waveform"].values, False, rng, effort)
     gain, weights = own["log_weight"].values[:, -1], colours["weight"].values
     annealing["log_weight"][:, -1] += gain
     noise = rng.gumbel(size=(*draws["weight"].shape, weights.shape[1]))
     chosen = xr.DataArray(np.argmax(weights[:, None] + noise, axis=2), dims=("chain", "new"))
     drawn = colours["colour"].isel(chain=xr.DataArray(range(gain.size), dims="chain"), draw=chosen)
-    return annealing, draws.assign(
-        weight=draws["weight"] + gain[:, None], colour=drawn.rename(new="draw")
-    )
+    draws = draws.assign(weight=draws["weight"] + gain[:, None], colour=drawn.rename(new="draw"))
+    return replace(run, annealing=annealing, draws=draws)

@@ -191,6 +191,7 @@ class Sampler:
             return colour_run(problem, method, self.rng, problem.mode[None])
         budget, fewest = self.budget.copy(), _CHAINS[0] if method == "hais" else _POPULATIONS[0]
         wanted = fewest * self.survey.work / _VARIANCE * (1 if method == "hais" else _CROWDING)
+        effort = 1
         while True:
             gradients, is_last = budget.round(wanted)
             shape = self._shape(method, gradients)
@@ -201,19 +202,16 @@ class Sampler:
                 self.survey = surveyed(plan, annealing)
             run = finished(problem, method, self.path, budget.spent, annealing, draws)
             if is_last or run.is_precise:
-                break
+                run = with_colour(problem, run, self.rng, effort)
+                if is_last or run.converged:
+                    break
+                effort *= 2  # the colour has added a spread of its own
             wanted = gradients * max(run.spread**2 * fewest / shape[0] / _VARIANCE, 2)
         doubts: tuple[str, ...] = ()
         ends = np.concatenate(draws["point"].values[: _CHAINS[0], -3:])
         if self.path.name != "broad" and self._is_crowded(self.path, ends):
             doubts = ("the posterior has basins that no chain reached: try a shorter window",)
-        tables = run.annealing, run.draws
-        if problem.has_colour:
-            tables = with_colour(problem, *tables, self.rng)
-        name, spent = self.path.name, budget.spent
-        return Run(
-            method, name, problem.f0_hz, problem.laplace, spent, *tables, self.bounds, doubts
-        )
+        return replace(run, bounds=self.bounds, doubts=doubts)
 
 
 def finished(
@@ -252,10 +250,7 @@ def thesis_hais(
     chains = max(gradients // plan.cost, 2)
     tables = run_chains(path, plan, (chains, 1), rng, progress=progress)
     run = finished(problem, "hais-thesis", path, chains * plan.cost, *tables)
-    if not problem.has_colour:
-        return run
-    annealing, draws = with_colour(problem, run.annealing, run.draws, rng)
-    return replace(run, annealing=annealing, draws=draws)
+    return with_colour(problem, run, rng)
 
 
 def seed_at(seed: Seed, f0_hz: float | None) -> Seed:
