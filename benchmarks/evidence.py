@@ -22,7 +22,7 @@ from bayespitch.stimuli import harmonic_complex, noise
 TONES = {"low": (187.3, range(1, 11), "sine"), "high": (329.1, range(1, 6), "random")}
 NOISY = {"low-20dB": 20, "low-0dB": 0}
 NOTES = range(0, 270, 27)
-"""Rows of the labels. The samplers were profiled on the first, and `Laplace.errors` is set from them all."""
+"""Rows of the labels. The samplers were profiled on the first. `Laplace.errors` is set from them all."""
 
 
 def names():
