@@ -32,7 +32,7 @@ _COLUMNS = 1200
 _FULL_SIZE = 2560
 QUADRATURE_ERROR = 0.1
 """In nats: that of the integral over Ω."""
-_QUIET_ERRORS, _ACTIVE_ERRORS = (70.0, 3.0, 0.01), (400.0, 30.0, 0.25)
+_QUIET_ERRORS, _ACTIVE_ERRORS = (110.0, 3.0, 0.01), (400.0, 30.0, 0.25)
 """As `Laplace.errors` gives them at full size, without and with power above phase locking."""
 _COLOUR_ERROR, _COLOUR_SHARE = 3.0, 0.2
 """What a fitted background adds: in nats, and as a share of a difference, since a loser's colour is
