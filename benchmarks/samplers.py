@@ -13,8 +13,9 @@ import numpy as np
 from scipy import optimize
 
 from bayespitch import stimuli
-from bayespitch.analysis.plots import hertz_axis, plot_waveform
 from bayespitch.inference import Laplace, bracket_evidence, evidence_ratio, sample_evidence
+from bayespitch.inference.plots.axes import hertz_axis
+from bayespitch.inference.plots.pitch import plot_waveform
 from bayespitch.inference.sampling.frame import Frame
 from bayespitch.inference.sampling.problem import Problem
 from bayespitch.inference.sampling.sampler import Sampler, sample_problem, thesis_hais
