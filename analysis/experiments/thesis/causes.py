@@ -20,7 +20,7 @@ _CAUSES = {
     ("4.2 alternating phase, unresolved", "uncoupled"): _TOO_GOOD,
     ("4.6 transposed tones", "uncoupled"): _TOO_GOOD,
     ("4.3 rippled noise 1−", "uncoupled"): "The mean profile does dip at 250 Hz, but a single "
-    "trial's peak wanders into the edges of the two semitone bands.",
+    "trial's peak wanders into the edges of the two semitone bands. Sampling and Algorithm 3.1 agree.",
     ("5.4 order of the timbres", "sacf-lowpass"): _OTHER_NERVE,
     ("5.4 harmonic tones", "sacf-lowpass"): _OTHER_NERVE,
     (
