@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import xarray as xr
+if TYPE_CHECKING:  # commands that only write a sound need neither
+    import xarray as xr
 
-from ..models.spec import Spec
+    from ..models.spec import Spec
 
 RESULT_FORMAT = 1
 
