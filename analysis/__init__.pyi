@@ -9,6 +9,8 @@ from .experiments.table import read_trials as read_trials
 from .experiments.tasks import Choice as Choice
 from .experiments.tasks import HigherOrLower as HigherOrLower
 from .experiments.tasks import Match as Match
+from .fitting.corpus import Conditions as Conditions
+from .fitting.prior import fit_prior as fit_prior
 from .model_plots import plot_comparison as plot_comparison
 from .model_plots import plot_draws as plot_draws
 from .plots import plot_check as plot_check

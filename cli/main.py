@@ -11,6 +11,7 @@ import typer
 from .check import check
 from .compare import compare
 from .experiment import experiment
+from .fit import fit
 from .modelling import fit_coupling, model, simulate
 from .pitch import pitch
 from .stimulus import stimulus
@@ -48,6 +49,6 @@ def main(
     atexit.register(gc.freeze)
 
 
-for command in (pitch, track, check, compare, model, simulate, fit_coupling, experiment):
+for command in (pitch, track, check, compare, model, simulate, fit, fit_coupling, experiment):
     app.command()(command)
 app.add_typer(stimulus)

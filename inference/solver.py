@@ -81,6 +81,12 @@ class Laplace:
         if note := self.misfit:
             warnings.warn(note, ResidualWarning, stacklevel=3)
 
+    @cached_property
+    def is_spectral(self) -> bool:
+        """Whether the source is scored by its spectrum, which `refitted` alone does not do."""
+        form = self.mixture.covariances(self.search.grid.high_hz)
+        return form.exact is not form
+
     @property
     def _best(self) -> Anchor:
         return max(self.anchors, key=lambda anchor: anchor.expansion.value)
@@ -192,7 +198,7 @@ class Laplace:
 
     def refitted(self, f0_hz: Array, curvature: Curvature = "bulk") -> Array:
         """log P(A|Ω) with each component that matters expanded at its own mode."""
-        if self.likelihood.is_gaussian:
+        if self.likelihood.is_gaussian and not self.is_spectral:
             return self.log_evidence(f0_hz)
         values = np.empty(f0_hz.size)
         for done, f0 in enumerate(f0_hz):

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 from pydantic import BeforeValidator, SerializeAsAny
 
 from .backgrounds.coloured import Coloured
@@ -14,9 +15,10 @@ from .fields import Section
 from .part import Part, with_numbers
 from .period import LogNormal, LogUniform, Period, Tabled
 from .sound import Sound
-from .sources.aperiodic import Aperiodic
 from .sources.from_zero import TrainFromZero
+from .sources.impulse_response import WANDERING_KEYS
 from .sources.steady import SteadyTrain
+from .sources.wandering import Wandering
 
 _KINDS: dict[str, tuple[str, dict[str, type[Part]]]] = {
     "period": (
@@ -36,7 +38,7 @@ _KINDS: dict[str, tuple[str, dict[str, type[Part]]]] = {
 """For each table: the key that names its part, and the parts by name, the default first."""
 
 TABLES = {table: next(iter(parts.values())) for table, (_, parts) in _KINDS.items()}
-BUILT_IN = (Aperiodic, *(part for _, parts in _KINDS.values() for part in parts.values()))
+BUILT_IN = (Wandering, *(part for _, parts in _KINDS.values() for part in parts.values()))
 
 _DEPENDENTS = {
     "snr_db": ["snr_weights"],
@@ -83,8 +85,8 @@ def chosen(table: str) -> tuple[Any, ...]:
         kind = (
             given.kind if isinstance(given, _Own) else parts.get(str(keys.get(key)), TABLES[table])
         )
-        if kind is SteadyTrain and keys.get("aperiodicity_percent"):
-            kind = Aperiodic
+        if kind is SteadyTrain and any(np.any(keys.get(key)) for key in WANDERING_KEYS):
+            kind = Wandering
         return kind.model_validate(dict(keys))
 
     return BeforeValidator(choose), SerializeAsAny()

@@ -42,7 +42,8 @@ LARGEST = 1e100
 Positive = Annotated[float, Field(gt=0, le=LARGEST, strict=True)]
 Whole = Annotated[int, Field(ge=1, strict=True), BeforeValidator(_as_int)]
 Count = Annotated[Whole, Field(le=512)]
-OneOrMore = (BeforeValidator(_as_tuple), Field(min_length=1))
+AS_TUPLE = BeforeValidator(_as_tuple)
+OneOrMore = (AS_TUPLE, Field(min_length=1))
 Positives = Annotated[tuple[Positive, ...], *OneOrMore]
 
 

@@ -12,7 +12,7 @@ from .covariances.gaussians import GaussianMixture
 from .part import POWER, Window
 from .sound import Sound
 from .sources.source import Source
-from .sources.spectra import Bands, Lines
+from .sources.spectra import Spectrum
 from .spec import Spec
 from .symbolic.interpreter import Tensor, value_of
 
@@ -37,6 +37,12 @@ def _numbers(sound: Sound, source: Source) -> list[Array]:
     return value_of([sound.noise_powers(), log_weights(sound, source)])
 
 
+@lru_cache(maxsize=128)
+def _spectrum(source: Source, window: Window, f0_hz: float) -> Spectrum:
+    """Sounds of one length are screened at the same few periods."""
+    return source.spectrum(window, f0_hz)
+
+
 class Mixture:
     """A spec's prior over one window's waveform, along the axes (snr, timbre, shape).
 
@@ -58,20 +64,23 @@ class Mixture:
         """The source's at one period."""
         return self.source.at(self.window, f0_hz, self.negligible)
 
-    def spectrum(self, f0_hz: float) -> Lines | Bands:
+    def spectrum(self, f0_hz: float) -> Spectrum:
         """The source's at one period."""
-        return self.source.spectrum(self.window, f0_hz)
+        return _spectrum(self.source, self.window, f0_hz)
 
     def unfitted(self, power: float = POWER) -> Fit:
         """The background before a sound is heard."""
         return self.background.unfitted(self.window, power)
 
-    def gaussian(self, component: Component, fit: Fit | None = None) -> GaussianMixture:
-        """The prior over waveforms given one component."""
+    def gaussian(
+        self, component: Component, fit: Fit | None = None, roughly: bool = False
+    ) -> GaussianMixture:
+        """The prior over waveforms given one component: `roughly`, if only to find a mode under."""
         only = np.full(self.shape, -np.inf)
         only[component.snr, component.timbre, component.shape] = 0
         fit = fit or self.unfitted(self.noise_powers[component.snr])
-        return self.weighted(self.covariances(component.f0_hz), fit, only)
+        form = self.covariances(component.f0_hz)
+        return self.weighted(form.rough if roughly else form, fit, only)
 
     def at(self, f0_hz: float, fit: Fit | None = None) -> GaussianMixture:
         """The prior over waveforms given the period, and the background if that is fitted."""

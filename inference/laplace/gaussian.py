@@ -4,10 +4,13 @@ Only the prior depends on Ω, so the large matrix Λ + N⁻¹ is factored once f
 candidate period then costs one projection onto its harmonics, and a component one small Cholesky.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import fft
 
 from ...models.arrays import Array, kernel
 from ...models.covariances.gaussians import condition
@@ -21,6 +24,14 @@ the variances of z sum to about 2P."""
 
 _SINGLE_UP_TO = 5e4
 """Of xᵀN⁻¹x. A solve in single precision loses 6e-6 of that, so at most 0.3 nats."""
+
+_PADDING = 12
+"""Points of a periodogram to a bin, so that cubic interpolation errs by under 0.01%."""
+
+
+def spectrum_axis(samples: int) -> Array:
+    """The frequencies, in cycles per sample, on which periodograms and the ear's error are held."""
+    return fft.rfftfreq(2 * fft.next_fast_len(_PADDING * samples // 2, real=True))
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,11 +159,14 @@ class Marginal:
         The most probable waveform under the background alone.
     gradient
         N⁻¹·`mode`: the log-evidence's gradient in a waveform added to the background.
+    kept
+        What has been made of it for scoring, by any key.
     """
 
     def __init__(self, observation: Observation, noise: Noise) -> None:
         self.observation, self.noise, self.mode = observation, noise, observation.waveform
         self.gradient = noise.solve(self.mode)
+        self.kept: dict[object, Any] = {}
         squares = self.mode @ self.gradient + noise.log_det + noise.samples * np.log(2 * np.pi)
         self.log_evidence = observation.value - 0.5 * squares
 
@@ -215,6 +229,12 @@ class Observation:
     waveform: Array
     value: float
     gradient: Array
+    error_at: Callable[[Array], Array] = field(default=np.zeros_like, kw_only=True)
+
+    @cached_property
+    def error(self) -> Array:
+        """On `spectrum_axis`: the spectrum of a noise that would hide as much as the ear does."""
+        return self.error_at(spectrum_axis(self.waveform.size))
 
     def against(self, noise: Noise) -> Marginal:
         """Integrated against a background."""

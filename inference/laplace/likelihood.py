@@ -5,6 +5,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -81,9 +82,8 @@ class Likelihood:
 
     def expand(self, waveform: Array, kind: Curvature = "bulk") -> Observation:
         """The second-order expansion around a waveform."""
-        return Expansion(
-            waveform, *self(waveform), self.curvature(waveform, kind), self.is_gaussian
-        )
+        curvature, error_at = self.curvature(waveform, kind), partial(self.error_spectrum, waveform)
+        return Expansion(waveform, *self(waveform), curvature, self.is_gaussian, error_at=error_at)
 
     def error_spectrum(self, waveform: Array, cycles_per_sample: Array) -> Array:
         """The spectrum of noise on x that would hide as much as the ear does near `waveform`."""

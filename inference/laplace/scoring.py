@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from functools import singledispatch
 
 import numpy as np
-from scipy import linalg
+from scipy import fft, linalg
 
 from ...models.arrays import Array
 from ...models.covariances.forms import Covariances, LowRank, Stationary
 from ...models.covariances.partials import Columns
-from .gaussian import Marginal, Measurement
+from ...models.sources.spectra import Bands
+from ...models.sources.wandering import Pulsing
+from .gaussian import Marginal, Measurement, spectrum_axis
+from .wander import Heard
 
 _STACK_BYTES = 2**21
 """Covariances are made this many at a time, which keeps them in the cache."""
@@ -34,7 +37,10 @@ def gains(
 def explain(
     form: Covariances, marginal: Marginal, power: float, timbre: int, shape: int, roughly: bool
 ) -> tuple[float, Array, Array]:
-    """One component's gain, most probable waveform and most probable source, whatever the curvature."""
+    """One component's gain, most probable waveform and most probable source, whatever the curvature.
+
+    `roughly` is for a caller that wants only the last two.
+    """
     raise NotImplementedError
 
 
@@ -84,7 +90,7 @@ def _low_rank_flops(form: LowRank, samples: int, hidden: bool, counts: Array) ->
 
 def _together(form: Stationary, marginal: Marginal, power: float, timbre: int) -> Marginal:
     """A stationary source and its background are one stationary process."""
-    return marginal.observation.against(marginal.noise.plus(power * form.autocovariances[timbre]))
+    return marginal.observation.against(marginal.noise.plus(power * form.autocovariance(timbre)))
 
 
 @gains.register
@@ -103,13 +109,43 @@ def _stationary_explain(
     form: Stationary, marginal: Marginal, power: float, timbre: int, shape: int, roughly: bool
 ) -> tuple[float, Array, Array]:
     fit = _together(form, marginal, power, timbre)
-    source = linalg.matmul_toeplitz(power * form.autocovariances[timbre], fit.gradient)
+    source = linalg.matmul_toeplitz(power * form.autocovariance(timbre), fit.gradient)
     return fit.log_evidence - marginal.log_evidence, fit.mode, source
 
 
 @flops.register
 def _stationary_flops(form: Stationary, samples: int, hidden: bool, counts: Array) -> float:
     return 1e7 + counts.sum() * float(samples) ** 2 * (samples + 500 if hidden else 15)
+
+
+@gains.register
+def _pulsing_gains(
+    first: Pulsing, forms: Sequence[Pulsing], marginal: Marginal, powers: Array, wanted: Array
+) -> Array:
+    heard, spectra = Heard.of(marginal, first.spectrum), (form.spectrum for form in forms)
+    found = [heard.gains(np.array([s.lines.f0]), s, s, np.zeros(1), powers)[0] for s in spectra]
+    return np.where(wanted, np.array(found, float), -np.inf)
+
+
+@explain.register
+def _pulsing_explain(
+    form: Pulsing, marginal: Marginal, power: float, timbre: int, shape: int, roughly: bool
+) -> tuple[float, Array, Array]:
+    if not roughly:
+        return explain(form.exact, marginal, power, timbre, shape, roughly)
+    # By Wiener's filter, with the ear's error taken to be stationary.
+    samples, cycles = marginal.mode.size, fft.rfftfreq(2 * marginal.mode.size)
+    error = np.interp(cycles, spectrum_axis(samples), marginal.observation.error)
+    noise = marginal.noise.spectrum(cycles) + error
+    own = power * Bands.of(form.spectrum.autocovariance(timbre)[None], 0).periodograms[0]
+    heard = fft.rfft(marginal.gradient, 2 * samples) * noise
+    source = fft.irfft(heard * own / (own + noise))[:samples]
+    return np.nan, marginal.mode_with(source), source
+
+
+@flops.register
+def _pulsing_flops(form: Pulsing, samples: int, hidden: bool, counts: Array) -> float:
+    return 1e8  # nearly all of it is overhead
 
 
 def whole_window(marginal: Marginal, samples: int) -> Measurement:

@@ -99,11 +99,15 @@ class Problem:
         self.prior = self.mixture.weighted(self.form, self.fit, weights - self.offset)
 
     def scores(self, anchor: Anchor, wanted: Array | None = None) -> Array:
-        """(snr, timbre, shape): the components' evidence. "No pitch" has one."""
+        """(snr, timbre, shape): all the components' evidence, or exactly that of those wanted.
+
+        "No pitch" has one.
+        """
         if self.form is None:
             return np.full((1, 1, 1), anchor.background_evidence(POWER))
-        wanted = np.ones(self.mixture.shape, bool) if wanted is None else wanted
-        return anchor.score([self.form], wanted)[0]
+        if wanted is None:
+            return anchor.score([self.form], np.ones(self.mixture.shape, bool))[0]
+        return anchor.score([self.form.exact], wanted)[0]
 
     def _try(self, anchor: Anchor) -> None:
         if (scores := self.scores(anchor)).max() > self._scores.max():

@@ -78,8 +78,8 @@ class Landscape:
         self.anchors, self.grid, self.prior, self.mixture = anchors, grid, prior, grid.mixture
         self._gains = spread(lambda anchor: screen(anchor, grid), anchors)
         self.bases = np.array([log_sum_exp(anchor.base, axis=2) for anchor in anchors])
-        shapes = np.arange(self.mixture.shape[2])
-        self._shapes = shapes == self.mixture.source.broadest if rough else shapes >= 0
+        self._shapes = np.full(self.mixture.shape[2], not rough)
+        self._shapes[self.mixture.source.broadest] = True
 
     def log_prior(self, log_f0: Array) -> Array:
         """The prior's density in log f0."""

@@ -233,7 +233,7 @@ class Search:
     def prior(self, component: Component | None, fit: Fit | None = None) -> GaussianMixture:
         """One Gaussian of the mixture, or that of no pitch."""
         if component is not None:
-            return self.mixture.gaussian(component, fit)
+            return self.mixture.gaussian(component, fit, roughly=True)
         return GaussianMixture.of_noise(
             (fit or self.mixture.unfitted()).noise(self._noise_power(None))
         )

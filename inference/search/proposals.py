@@ -9,8 +9,10 @@ import numpy as np
 from scipy import fft
 
 from ...models.arrays import Array, kernel
+from ..laplace.gaussian import spectrum_axis
+from ..laplace.periodogram import comb, interpolate
 from . import tuning
-from .screen import Grid, comb, interpolate, local_maxima, spectrum_axis
+from .screen import Grid, local_maxima
 
 _LOBE = 1.5
 """The sine window's equivalent bandwidth, in bins."""

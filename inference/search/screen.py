@@ -11,21 +11,17 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from scipy import fft
 
-from ...models.arrays import Array, kernel
+from ...models.arrays import Array, log_sum_exp
 from ...models.mixture import Mixture
 from ...models.sources.impulse_response import MAX_PERIOD_SAMPLES, TAPER_FROM
-from ...models.sources.spectra import Bands, Lines
+from ...models.sources.spectra import Bands, Lines, Spectrum, Wander
 from ..laplace.anchor import Anchor
 from ..laplace.gaussian import Marginal
+from ..laplace.periodogram import Periodogram
+from ..laplace.wander import Heard
 from ..threads import spread
 from . import tuning
-
-
-def spectrum_axis(samples: int) -> Array:
-    """The frequencies, in cycles per sample, on which a `Periodogram` is held."""
-    return fft.rfftfreq(2 * fft.next_fast_len(tuning.PADDING * samples // 2, real=True))
 
 
 def local_maxima(values: Array) -> Array:
@@ -89,7 +85,7 @@ class Grid:
         return float(np.clip(f0_hz, self.low_hz, self.high_hz))
 
     @cached_property
-    def lowest(self) -> Lines | Bands:
+    def lowest(self) -> Spectrum:
         """The source's spectrum at the lowest edge."""
         return self.mixture.spectrum(self.low_hz)
 
@@ -104,63 +100,11 @@ class Grid:
         ]
 
 
-@dataclass(frozen=True, eq=False)
-class Periodogram:
-    """What a sinusoid at each frequency would explain, beyond a background.
-
-    Attributes
-    ----------
-    whitened
-        The log-likelihood it would gain with free amplitude and phase: about one by chance.
-    precision
-        Of its cosine's or its sine's amplitude.
-    """
-
-    samples: int
-    whitened: Array
-    precision: Array
-
-    @classmethod
-    def of(cls, marginal: Marginal, error: Array) -> Periodogram:
-        """From a fit, and the ear's equivalent noise on `spectrum_axis`."""
-        samples, size, seen = marginal.mode.size, 2 * (error.size - 1), marginal.observation
-        precision = samples / 2 / (marginal.noise.spectrum(spectrum_axis(samples)) + error)
-        gradient = fft.rfft(marginal.gradient, size)
-        whitened = 0.5 * np.abs(gradient) ** 2 / precision
-        # The noise is not quite diagonal in frequency, but the total to be explained is known.
-        total = (
-            marginal.gradient @ seen.waveform
-            + fft.irfft(error * gradient)[:samples] @ seen.gradient
-        )
-        return cls(samples, whitened * total / (samples * whitened.mean() + 1e-300), precision)
-
-    def snrs(self, lines: Lines, powers: Array) -> Array:
-        """(power, timbre, partial): the ratio of a partial's prior variance to its error's."""
-        index = np.rint(2 * np.minimum(lines.frequencies, 0.5) * (self.precision.size - 1))
-        return powers[:, None, None] * lines.shares * self.precision[index.astype(int)]
-
-    def along_comb(self, cycles: Array, ratios: Array, snrs: Array) -> Array:
-        """(period, ...): the gain in log-evidence from partials at these ratios, with `snrs` last."""
-        teeth = comb(self.whitened, 2 * cycles * (self.whitened.size - 1), ratios)
-        # A window of few periods sees some phases more often than others, and the comb overcounts.
-        periods = cycles * self.samples
-        overcount = 1 + (periods % 1) * (1 - periods % 1) / periods**2
-        flat = snrs.reshape(-1, ratios.size).astype(np.float32)
-        flat[flat < 1e-12] = 0  # else products underflow, which is slow
-        scores = teeth @ (flat / (1 + flat)).T
-        scores /= overcount.astype(np.float32)[:, None]
-        scores -= np.minimum(periods, 1, dtype=np.float32)[:, None] * np.log1p(flat).sum(axis=1)
-        return scores.reshape(cycles.size, *snrs.shape[:-1])
-
-
 def screen(anchor: Anchor, grid: Grid) -> Array:
     """(node, snr, timbre): the approximate gain of each class of components over the anchor's base."""
     if grid not in anchor.screens:
-        error = anchor.likelihood.error_spectrum(
-            anchor.waveform, spectrum_axis(grid.mixture.samples)
-        )
         parts = [
-            _scores(grid.lowest, grid, Periodogram.of(marginal, error), anchor.mixture.powers[snrs])
+            _scores(grid.lowest, grid, marginal, anchor.mixture.powers[snrs])
             for marginal, snrs in anchor.backgrounds
         ]
         anchor.screens[grid] = np.concatenate(parts, axis=1)
@@ -168,14 +112,15 @@ def screen(anchor: Anchor, grid: Grid) -> Array:
 
 
 @singledispatch
-def _scores(form: Lines | Bands, grid: Grid, periodogram: Periodogram, powers: Array) -> Array:
+def _scores(form: Spectrum, grid: Grid, marginal: Marginal, powers: Array) -> Array:
     """(node, power, timbre), for a source whose spectrum has this form."""
     raise NotImplementedError
 
 
 @_scores.register
-def _line_scores(form: Lines, grid: Grid, periodogram: Periodogram, powers: Array) -> Array:
+def _line_scores(form: Lines, grid: Grid, marginal: Marginal, powers: Array) -> Array:
     """Along combs, whose weights are blended between knots."""
+    periodogram = Periodogram.of(marginal)
     knots, blocks = [(cell, own, periodogram.snrs(own, powers)) for cell, own in grid.knots], []
     for (first, lines, lower), (last, _, upper) in pairwise(knots):
         both, cycles = (
@@ -191,8 +136,9 @@ def _line_scores(form: Lines, grid: Grid, periodogram: Periodogram, powers: Arra
 
 
 @_scores.register
-def _band_scores(form: Bands, grid: Grid, periodogram: Periodogram, powers: Array) -> Array:
+def _band_scores(form: Bands, grid: Grid, marginal: Marginal, powers: Array) -> Array:
     """By Whittle's likelihood."""
+    periodogram = Periodogram.of(marginal)
     samples, levels = periodogram.samples, powers.astype(np.float32)[:, None, None]
     at = np.linspace(0, periodogram.whitened.size - 1, samples + 1)
     whitened, precision = (
@@ -208,21 +154,18 @@ def _band_scores(form: Bands, grid: Grid, periodogram: Periodogram, powers: Arra
     return np.array(spread(gain, np.exp(grid.nodes).tolist())) / 2  # there are two points to a bin
 
 
-@kernel
-def interpolate(values: Array, position: float) -> float:
-    """Cubic interpolation between samples, since peaks are located by their curvature."""
-    i = min(max(int(position), 1), values.size - 3)
-    a, b, c, d, t = values[i - 1], values[i], values[i + 1], values[i + 2], position - i
-    return b + t * (
-        c - a / 3 - b / 2 - d / 6 + t * ((a + c) / 2 - b + t * ((d - a) / 6 + (b - c) / 2))
-    )
+@_scores.register
+def _wander_scores(form: Wander, grid: Grid, marginal: Marginal, powers: Array) -> Array:
+    """By the source's own spectral evidence, summed over its shapes."""
+    heard, by_shape = Heard.of(marginal, form), grid.mixture.log_weights[0, 0]
+    weights = (by_shape - log_sum_exp(by_shape)).astype(np.float32)
 
+    def block(knots: tuple[tuple[int, Wander], ...]) -> Array:
+        (first, lower), (last, upper) = knots
+        cycles = np.exp(grid.nodes[first:last]) / form.window.rate_hz
+        blend = (np.arange(last - first) + 0.5) / (last - first)
+        gains = heard.gains(cycles, lower, upper, blend, powers) + weights
+        top = gains.max(axis=-1, keepdims=True)
+        return top[..., 0] + np.log(np.exp(np.maximum(gains - top, -50)).sum(axis=-1))
 
-@kernel
-def comb(values: Array, spacings: Array, ratios: Array) -> Array:
-    """(spacing, tooth): the values at each multiple of each spacing, and 0 beyond their end."""
-    out = np.zeros((spacings.size, ratios.size), np.float32)
-    for i in range(spacings.size):
-        for k in range(np.searchsorted(ratios, (values.size - 1) / spacings[i])):
-            out[i, k] = interpolate(values, ratios[k] * spacings[i])
-    return out
+    return np.concatenate(spread(block, list(pairwise(grid.knots))))

@@ -26,8 +26,6 @@ FEWEST_PERIODS = 1.5
 """A window that holds fewer than this does not repeat."""
 CELLS_PER_LOBE = 1.5
 """For each sample of the window, in an e-fold of f0: three across the narrowest peak there can be."""
-PADDING = 12
-"""Points of the periodogram to a bin, so that cubic interpolation errs by under 0.01%."""
 KNOTS_PER_OCTAVE = 6
 """The partials' expected levels change slowly with f0, so they are blended between this many."""
 SCREEN_ERROR = 0.05

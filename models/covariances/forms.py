@@ -23,13 +23,23 @@ class Covariances:
         """The most degrees of freedom that a timbre has."""
         raise NotImplementedError
 
+    @property
+    def exact(self) -> Covariances:
+        """The same in a form that is scored exactly, whatever that costs."""
+        return self
+
+    @property
+    def rough(self) -> Covariances:
+        """Near enough the same to find a mode under, and quick to solve."""
+        return self
+
     def families(self, noise: Noise, powers: Array, log_weights: Array) -> Iterator[Family]:
         """Its sums with a noise, for the (power, timbre, shape) whose log weights are finite."""
-        raise NotImplementedError
+        return self.exact.families(noise, powers, log_weights)
 
     def factor(self, timbre: int, shape: int) -> tuple[Basis, Array]:
         """F and A, such that one component's sound is F·A·ε for a latent ε ~ N(0, I)."""
-        raise NotImplementedError
+        return self.exact.factor(timbre, shape)
 
 
 class Block(NamedTuple):
@@ -99,20 +109,21 @@ class Factored(LowRank):
 
 @dataclass(frozen=True, eq=False)
 class Stationary(Covariances):
-    """Toeplitz matrices, from their (timbre, lag). With a noise, each is one stationary process."""
+    """Toeplitz matrices, from each timbre's lags. With a noise, each is one stationary process."""
 
-    autocovariances: Array
+    samples: int
+    autocovariance: Callable[[int], Array]
 
     def size(self, timbre: int) -> int:
-        return self.autocovariances.shape[1]
+        return self.samples
 
     def families(self, noise: Noise, powers: Array, log_weights: Array) -> Iterator[Family]:
-        for level, timbre, _ in np.argwhere(np.isfinite(log_weights)):
-            together = noise.plus(powers[level] * self.autocovariances[timbre])
-            yield Family.of_noise(together, log_weights[level, timbre, 0])
+        for level, timbre, shape in np.argwhere(np.isfinite(log_weights)):
+            together = noise.plus(powers[level] * self.autocovariance(timbre))
+            yield Family.of_noise(together, log_weights[level, timbre, shape])
 
     def factor(self, timbre: int, shape: int) -> tuple[Basis, Array]:
-        root = pivoted_root(linalg.toeplitz(self.autocovariances[timbre]))
+        root = pivoted_root(linalg.toeplitz(self.autocovariance(timbre)))
         return Factored((1, 1), root.shape[1], lambda *_: root).factor(0, 0)
 
 

@@ -11,6 +11,7 @@ from pydantic import model_validator
 
 from ..arrays import Array
 from ..fields import (
+    AS_TUPLE,
     LARGEST,
     Count,
     OneOrMore,
@@ -25,10 +26,13 @@ from ..part import Window, check_weights, log_shares, vector
 from ..symbolic.interpreter import Tensor
 from ..symbolic.pieces import Piece, evaluate, require
 from .source import Source
-from .spectra import Bands, Lines
+from .spectra import Lines, Spectrum
 
 TIMBRE_KEYS = ("stiffness", "centroid_scale", "centroid_exponent", "tilt_db_per_octave", "odd_db")
 """The keys that set the partials' frequencies and expected amplitudes."""
+
+WANDERING_KEYS = ("aperiodicity_percent", "jitter_percent", "glide_octaves_per_s")
+"""The keys that, once set, make a source less than periodic."""
 
 _WEIGHTS = {
     "stiffness": "stiffness_weights",
@@ -101,6 +105,9 @@ class ImpulseResponse(Source):
     odd_db: Annotated[Uncertain, uncertain(-40, 40)] = (0.0,)
     odd_weights: Positives | None = None
     aperiodicity_percent: Annotated[float, number(0, 20)] = 0.0
+    jitter_percent: Annotated[float, number(0, 20)] = 0.0
+    glide_octaves_per_s: Annotated[tuple[Annotated[float, number(1e-3, 100)], ...], AS_TUPLE] = ()
+    p_glide: Annotated[float, number(1e-9, 1 - 1e-9)] = 0.1
 
     piece_names = ("kernel", "envelope")
 
@@ -172,7 +179,7 @@ class ImpulseResponse(Source):
         shares = gains**2 / np.sum(gains**2, axis=1, keepdims=True)
         return Lines(f0_hz / window.rate_hz, ratios, shares)
 
-    def spectrum(self, window: Window, f0_hz: float) -> Lines | Bands:
+    def spectrum(self, window: Window, f0_hz: float) -> Spectrum:
         return self.lines(window, f0_hz)
 
     def check(self, window: Window) -> None:

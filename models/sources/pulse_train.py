@@ -85,7 +85,7 @@ class PulseTrain(ImpulseResponse):
         }
 
     @property
-    def broadest(self) -> int:
+    def broadest(self) -> int | slice:
         return int(np.argmax(self.decays_s(1.0))) * self.onsets
 
     def needed_shapes(self, log_evidence: Array) -> list[int]:

@@ -12,7 +12,7 @@ from ..covariances.forms import Covariances, Factored, pivoted_root
 from ..part import Part, Window
 from ..symbolic.interpreter import Tensor, compile_graph
 from ..symbolic.pieces import Traced, evaluate, require
-from .spectra import Bands, Lines
+from .spectra import Bands, Spectrum
 
 _JITTER = 1e-8
 """A trace of white noise, which keeps a declared covariance definite."""
@@ -87,8 +87,8 @@ class Source(Part):
         return {}
 
     @property
-    def broadest(self) -> int:
-        """The shape that commits to least, which serves to find the leading periods."""
+    def broadest(self) -> int | slice:
+        """The shape that commits to least, or some shapes, which serve to find the leading periods."""
         return 0
 
     def needed_shapes(self, log_evidence: Array) -> list[int]:
@@ -145,6 +145,7 @@ class Source(Part):
         A partial whose share of the power is `negligible` may be left out.
         """
 
+        @lru_cache(maxsize=4)
         def factor(timbre: int, shape: int) -> Array:
             lowest_hz = 2 ** np.floor(np.log2(f0_hz))  # so that few sizes need compiling
             matrix = _compiled_matrix(self, window, lowest_hz)(f0_hz, timbre, shape)
@@ -152,7 +153,7 @@ class Source(Part):
 
         return Factored(self.counts, window.samples, factor)
 
-    def spectrum(self, window: Window, f0_hz: float) -> Lines | Bands:
+    def spectrum(self, window: Window, f0_hz: float) -> Spectrum:
         """Where each timbre's power lies, by which periods are screened."""
         origins_s = np.arange(_ORIGINS)[:, None] / _ORIGINS / f0_hz
         origins_s %= window.samples / window.rate_hz

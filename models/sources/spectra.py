@@ -1,4 +1,4 @@
-"""Where a source's power lies, in the two forms by which periods are screened.
+"""Where a source's power lies, in the forms by which periods are screened.
 
 Frequencies are in cycles a sample. Each timbre has a power of one.
 """
@@ -8,7 +8,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft
 
-from ..arrays import Array
+from ..arrays import Array, kernel
+from ..part import Window
+
+_REACH = 8.5
+"""In SDs: where a Gaussian is lost in rounding."""
+
+_FURTHEST_GLIDE = 0.5
+"""In octaves, to each side of the window's middle. A glide that would go further levels off."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,3 +70,68 @@ class Bands:
         used = np.cumsum(bands / (bands + np.interp(fine, cycles, noise))) * fine[1]
         below, above = np.interp([cycles - self.f0 / 2, cycles + self.f0 / 2], fine, used)
         return (above - below) / self.f0
+
+
+@dataclass(frozen=True, eq=False)
+class Wander:
+    """Bands around some lines, and a noise between them that comes in pulses.
+
+    Attributes
+    ----------
+    coherence
+        (timbre, partial): the share of each line that is in its band. The rest is in the noise, whose
+        spectrum runs straight from one line to the next.
+    width
+        A band's SD, as a share of its frequency.
+    pulses
+        (cosine or sine, shape, order): the Fourier series of the noise's variance, from the window's middle.
+    glides
+        In octaves a second: a further shape for each, which has no pulses.
+    """
+
+    window: Window
+    lines: Lines
+    coherence: Array
+    width: float
+    pulses: Array
+    glides: tuple[float, ...]
+
+    def autocovariance(self, timbre: int) -> Array:
+        """Averaged over the pulses, with no glide."""
+        samples, cycles = self.window.samples, self.lines.frequencies[timbre]
+        kept = self.lines.shares[timbre] * self.coherence[timbre]
+        lost = np.pad(self.lines.shares[timbre] - kept, 1)
+        ends = [0, *cycles, cycles[-1] + self.lines.f0]
+        noise = fft.irfft(np.interp(fft.rfftfreq(2 * samples), ends, lost))[:samples]
+        bands = _sum_of_bands(kept, 2 * np.pi * cycles, self.width, samples)
+        return bands + noise * (lost.sum() / (noise[0] + 1e-300))
+
+    def used(self, timbre: int, power: float, samples: int, cycles: Array, noise: Array) -> Array:
+        """As `Lines.used`."""
+        bands = Bands.of(self.autocovariance(timbre)[None], self.lines.f0)
+        return bands.used(0, power, samples, cycles, noise)
+
+
+Spectrum = Lines | Bands | Wander
+
+
+def glided(window: Window, octaves_per_s: float) -> Array:
+    """Where each sample of a glide lies in the steady sound, in samples from the middle."""
+    middle = (window.samples - 1) / 2
+    steps = (np.arange(window.samples - 1) + 0.5 - middle) * octaves_per_s / window.rate_hz
+    places = np.pad(np.cumsum(2 ** np.clip(steps, -_FURTHEST_GLIDE, _FURTHEST_GLIDE)), (1, 0))
+    return places - np.interp(middle, np.arange(window.samples), places)
+
+
+@kernel
+def _sum_of_bands(shares: Array, angles: Array, width: float, samples: int) -> Array:
+    """Σₖ shares[k]·cos(θ)·exp(−(width·θ)²/2), where θ is partial k's phase at each lag."""
+    out = np.zeros(samples)
+    for k in np.flatnonzero(shares > 1e-16):
+        narrowing = np.exp(-((width * angles[k]) ** 2))
+        value, factor = shares[k] + 0j, np.exp(1j * angles[k]) * np.sqrt(narrowing)
+        for lag in range(int(min(samples, _REACH / (width * angles[k]) + 1))):
+            out[lag] += value.real
+            value *= factor
+            factor *= narrowing
+    return out

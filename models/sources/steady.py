@@ -34,6 +34,11 @@ _MOST_TAPS = 2**17
 """Of an impulse response whose decay time is a variable, however far a sampler throws that."""
 
 
+def train_of(time_s: Tensor, frequency_hz: Tensor, gains: Tensor) -> Tensor:
+    """Partials in cosine phase, summed at each time."""
+    return pt.dot(pt.cos(2 * np.pi * time_s[:, None] * frequency_hz), gains)
+
+
 class SteadyTrain(PulseTrain):
     """d(t) = Σₖ gainₖ·cos(2π·νₖ·t), where νₖ is k·f0 unless the source is stiff."""
 
@@ -48,8 +53,8 @@ class SteadyTrain(PulseTrain):
     ) -> Tensor:
         ranks = pt.as_tensor(ranks_below_nyquist(window.rate_hz, lowest_hz))
         time_s = np.arange(1 - taps, window.samples) / window.rate_hz - onset_s
-        waves = pt.cos(2 * np.pi * time_s[:, None] * f0_hz * stretched(ranks, timbre[0]))
-        return pt.dot(waves, self.gain(window.rate_hz, ranks, f0_hz, *timbre))
+        gains = self.gain(window.rate_hz, ranks, f0_hz, *timbre)
+        return train_of(time_s, f0_hz * stretched(ranks, timbre[0]), gains)
 
     def at(self, window: Window, f0_hz: float, negligible: float = 1e-16) -> SteadyCovariances:
         return SteadyCovariances(self, window, f0_hz, negligible)

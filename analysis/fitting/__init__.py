@@ -1,0 +1,1 @@
+"""Fitting a spec's prior to labelled recordings."""

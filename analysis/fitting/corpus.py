@@ -1,0 +1,187 @@
+"""Labelled recordings, and excerpts of them in noise."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatch
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import soxr
+from scipy import signal
+
+from ...models.arrays import Array
+from ...stimuli.files import Recording, audio_files, check_finite
+from ..experiments.spreadsheet import read_sheet
+
+LABELS = "labels.csv"
+
+_RANGE_DB = 20.0
+"""A recording with one pitch has it only where it is this near its loudest."""
+_HOP_S = 0.01
+_GAP_S = 0.025
+"""A contour with rows further apart than this has a doubtful stretch between them."""
+_HIGH_PASS_ORDER = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Excerpt:
+    """One window of sound, and its pitch."""
+
+    sound: Array
+    rate_hz: int
+    f0_hz: float
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled:
+    """A recording, with its pitch at some times. With no times it has one pitch throughout."""
+
+    path: Path
+    f0_hz: Array
+    time_s: Array | None = None
+
+    def windows(self, sound: Array, rate_hz: int, samples: int) -> list[tuple[int, float]]:
+        """The first sample and the mean pitch of each window that is pitched from end to end."""
+        firsts = np.arange(0, sound.size - samples + 1, round(_HOP_S * rate_hz))
+        energy = np.pad(np.cumsum(sound**2), (1, 0))
+        powers = energy[firsts + samples] - energy[firsts]
+        if self.time_s is None:
+            loud = firsts[powers > powers.max(initial=0) * 10 ** (-_RANGE_DB / 10)]
+            return [(first, self.f0_hz.item()) for first in loud if self.f0_hz.item()]
+        found = []
+        for first in firsts[powers > 0]:
+            ends_s = np.array([first, first + samples]) / rate_hz
+            rows = slice(*np.searchsorted(self.time_s, ends_s))
+            gaps_s, f0_hz = np.diff([ends_s[0], *self.time_s[rows], ends_s[1]]), self.f0_hz[rows]
+            if f0_hz.size and f0_hz.all() and gaps_s.max() < _GAP_S:
+                found.append((first, float(np.exp(np.log(f0_hz).mean()))))
+        return found
+
+
+def _columns(path: Path, key: str) -> list[tuple[str | float, float]]:
+    """Each row's `key`, which is a file's name or a time, and its pitch."""
+    try:
+        sheet, rows = read_sheet(path, "f0_hz"), []
+        if key not in sheet.headings:
+            raise ValueError(f"there is no column '{key}'")
+        for line, row in sheet.rows.items():
+            try:
+                if (f0_hz := sheet.number(row["f0_hz"] or "0", "hz")) < 0:
+                    raise ValueError("a pitch cannot be negative; write 0 for none")
+                rows.append((row[key] if key == "file" else sheet.number(row[key], "s"), f0_hz))
+            except ValueError as error:
+                raise ValueError(f"{sheet.place(line)}: {error}") from None
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+    return rows
+
+
+def sound_files(paths: Iterable[str | Path]) -> list[Path]:
+    """The files named, with those of each folder in its place."""
+    files = []
+    for path in map(Path, paths):
+        if not (found := audio_files(path)[0] if path.is_dir() else [path] * path.is_file()):
+            raise ValueError(f"{path} is neither a file nor a folder of sound files")
+        files += found
+    return list(dict.fromkeys(files))
+
+
+def read_labels(files: Iterable[Path]) -> list[Labelled]:
+    """Each recording's contour from the CSV file of its name, or else its row of the folder's table."""
+    table_in = cache(lambda path: dict(_columns(path, "file")) if path.is_file() else {})
+
+    def labelled(path: Path) -> Labelled:
+        if (contour := path.with_suffix(".csv")).is_file():
+            time_s, f0_hz = np.reshape(sorted(_columns(contour, "time_s")), (-1, 2)).T
+            return Labelled(path, f0_hz, time_s)
+        if path.name not in (table := table_in(path.with_name(LABELS))):
+            raise ValueError(
+                f"{path} has no pitch: there is no {contour.name}, nor a row in {LABELS}"
+            )
+        return Labelled(path, np.array(table[path.name]))
+
+    return list(map(labelled, files))
+
+
+def is_held_out(path: Path, patterns: Iterable[str]) -> bool:
+    """Whether a file's name matches any of some shell patterns."""
+    return any(fnmatch(path.name, pattern) for pattern in patterns)
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """How excerpts are made.
+
+    Attributes
+    ----------
+    snr_db
+        The range, over which it is uniform, of an excerpt's power over that of the noise added to it.
+    high_pass_hz
+        If set, the mixture is filtered by a fourth-order Butterworth high-pass.
+    """
+
+    duration_s: float = 0.05
+    snr_db: tuple[float, float] = (-10.0, 10.0)
+    high_pass_hz: float | None = None
+
+    def __post_init__(self) -> None:
+        if not -200 <= self.snr_db[0] <= self.snr_db[1] <= 200:
+            raise ValueError(f"the SNRs must rise, within ±200 dB, and not be {self.snr_db}")
+
+    def excerpts(
+        self,
+        recordings: Sequence[Labelled],
+        noises: Sequence[Path],
+        count: int,
+        rate_hz: int,
+        range_hz: tuple[float, float],
+        rng: np.random.Generator,
+    ) -> list[Excerpt]:
+        """Up to `count`, with pitches in a range. Each folder has an equal share, spread over its files."""
+        samples, sizes = (
+            round(self.duration_s * rate_hz),
+            Counter(r.path.parent for r in recordings),
+        )
+        shares = np.cumsum([1 / sizes[r.path.parent] / len(sizes) for r in recordings])
+        wanted = np.diff(np.floor(count * shares + rng.random()), prepend=0).astype(int)
+        if self.high_pass_hz is not None and not 0 < self.high_pass_hz < rate_hz / 2:
+            raise ValueError(f"the high-pass must lie between 0 and {rate_hz / 2:g} Hz")
+        noise_in, made = cache(lambda path: self._read(path, rate_hz)), []
+        for recording, number in zip(recordings, wanted, strict=True):
+            plain, sound = self._read(recording.path, rate_hz) if number else np.zeros((2, 0))
+            windows = recording.windows(plain, rate_hz, samples)
+            windows = [w for w in windows if range_hz[0] <= w[1] <= range_hz[1]]
+            for index in rng.integers(len(windows), size=number) if windows else ():
+                first, f0_hz = windows[index]
+                own, heard = (values[first : first + samples] for values in (plain, sound))
+                if noises:
+                    noise = noise_in(noises[rng.integers(len(noises))])
+                    noise = noise.take(
+                        rng.integers(noise.shape[1]) + np.arange(samples), 1, mode="wrap"
+                    )
+                    gain = (
+                        own.std()
+                        / (noise[0].std() or np.inf)
+                        / 10 ** (rng.uniform(*self.snr_db) / 20)
+                    )
+                    heard = heard + gain * noise[1]
+                made.append(Excerpt(heard, rate_hz, f0_hz))
+        return made
+
+    def _read(self, path: Path, rate_hz: int) -> Array:
+        """A file's strongest channel at this rate: as it is, and as it is heard."""
+        try:
+            recording = Recording(path)
+            sound = np.concatenate([*recording()])
+            check_finite(sound, 0, recording.rate_hz)
+        except ValueError as error:
+            raise ValueError(f"{path}: {error}") from None
+        plain = soxr.resample(sound[:, sound.var(axis=0).argmax()], recording.rate_hz, rate_hz)
+        if self.high_pass_hz is None:
+            return np.array([plain, plain])
+        sections = signal.butter(
+            _HIGH_PASS_ORDER, self.high_pass_hz, "high", fs=rate_hz, output="sos"
+        )
+        return np.array([plain, signal.sosfilt(sections, plain)])

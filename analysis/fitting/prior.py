@@ -1,0 +1,157 @@
+"""`fit_prior`: a spec's free settings, from recordings whose pitch is known."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from ...inference.search.screen import Grid
+from ...inference.solver import Laplace
+from ...inference.threads import Progress, quietly, spread
+from ...models.arrays import log_sum_exp
+from ...models.hearing import hear
+from ...models.loading import SpecLike, load_spec
+from ...models.response import window_of
+from ...models.spec import Spec
+from .corpus import Conditions, Excerpt, is_held_out, read_labels, sound_files
+from .search import Free, maximise
+
+Objective = Literal["log-score", "evidence"]
+
+_NEAR = np.log(2) / 24
+"""A label stands for the pitches within 50 cents of it."""
+_LAPSE = 0.02
+"""The share of labels that are taken to be wrong altogether, lest a few of them decide the fit."""
+
+
+def scores(spec: Spec, excerpts: Sequence[Excerpt]) -> pd.DataFrame:
+    """For each excerpt, seen with no ear and given that it has a pitch, by the spectral evidence.
+
+    The columns are log P(sound, label) as `evidence`, log P(label | sound) as `log-score`, and
+    whether the most probable pitch is `right`.
+    """
+    direct = spec.edit(ear={"kind": "none"}, actual_ear=None)
+
+    def score(excerpt: Excerpt) -> tuple[float, float, bool]:
+        laplace = Laplace(hear(excerpt.sound, excerpt.rate_hz, direct), direct)
+        grid = Grid(laplace.mixture, *direct.range_hz)
+        masses, label = laplace.landscape(grid).screened + np.log(grid.step), np.log(excerpt.f0_hz)
+        near = np.diff(np.clip(grid.edges, label - _NEAR, label + _NEAR)) / grid.step
+        joint = float(log_sum_exp(masses[near > 0] + np.log(near[near > 0])))
+        chance = (1 - _LAPSE) * np.exp(joint - log_sum_exp(masses)) + _LAPSE * near.mean()
+        return joint, np.log(chance), near[masses.argmax()] > 0.5
+
+    return pd.DataFrame(spread(score, excerpts), columns=["evidence", "log-score", "right"])
+
+
+@dataclass(frozen=True, eq=False)
+class PriorFit:
+    """A fitted spec, and what the fit gained.
+
+    Attributes
+    ----------
+    values
+        Each free setting's, before and after.
+    table
+        The mean `scores` before and after, on the excerpts that were fitted and on any held out.
+    settled
+        Whether the search ended at a maximum, and not at its budget or at the end of its reach.
+    """
+
+    spec: Spec
+    values: dict[str, tuple[Any, Any]]
+    table: pd.DataFrame
+    settled: bool
+
+    def summary(self) -> dict[str, Any]:
+        """As plain data."""
+        values = {name: after for name, (_, after) in self.values.items()}
+        return {"values": values, "settled": self.settled, "scores": self.table.to_dict("records")}
+
+    def __str__(self) -> str:
+        lines = [
+            f"{name} = {after}  (was {before})" for name, (before, after) in self.values.items()
+        ]
+        lines += ["", self.table.to_string(index=False, float_format="{:.3f}".format)]
+        unsettled = "The search had not settled. Fit again, starting from this spec."
+        return "\n".join(lines + [unsettled] * (not self.settled))
+
+
+def fit_prior(
+    recordings: Iterable[str | Path],
+    free: Iterable[str],
+    spec: SpecLike = "ecological",
+    *,
+    noises: Iterable[str | Path] = (),
+    hold_out: Sequence[str] = (),
+    by: Objective = "log-score",
+    excerpts: int = 400,
+    conditions: Conditions = Conditions(),  # noqa: B008  (it is immutable)
+    seed: int = 0,
+    progress: Progress = quietly,
+) -> PriorFit:
+    """Fit some of a spec's settings to labelled recordings, starting from the values that it has.
+
+    Parameters
+    ----------
+    recordings
+        Files or folders. Each recording has a CSV file of its own name with `time_s` and `f0_hz`, or a
+        row in its folder's ``labels.csv`` with `file` and `f0_hz`.
+    free
+        The settings' keys.
+    noises
+        Files or folders of noise to add.
+    hold_out
+        Shell patterns for the names of recordings and noises to score on, and not to fit.
+    by
+        Maximise the labels' probability given the sounds, or the sounds' and the labels' together.
+    excerpts
+        About how many windows to fit, and to score on.
+    """
+    spec, rng = load_spec(spec), np.random.default_rng(seed)
+    if by not in ("log-score", "evidence"):
+        raise ValueError(f"a fit is by 'log-score' or by 'evidence', not by {by!r}")
+    if not (settings := list(dict.fromkeys(Free.of(spec, name) for name in free))):
+        raise ValueError("name at least one setting to fit")
+    rate_hz = spec.sound.sample_rate_hz
+    window_of(spec, conditions.duration_s * rate_hz)
+    labelled, noise_files = read_labels(sound_files(recordings)), sound_files(noises)
+    for pattern in hold_out:
+        if not any(is_held_out(p, [pattern]) for p in [*noise_files, *(r.path for r in labelled)]):
+            raise ValueError(f"no recording or noise has a name like '{pattern}', to be held out")
+
+    def side(held: bool) -> list[Excerpt]:
+        own = [r for r in labelled if is_held_out(r.path, hold_out) == held]
+        mixed = [path for path in noise_files if is_held_out(path, hold_out) == held]
+        if held:  # where only the noises or only the recordings are held out, the others are shared
+            own, mixed = own or labelled, mixed or noise_files
+        elif noise_files and not mixed:
+            raise ValueError("every noise is held out, which leaves none to fit")
+        if not (made := conditions.excerpts(own, mixed, excerpts, rate_hz, spec.range_hz, rng)):
+            raise ValueError(
+                f"no recording {'held out' if held else 'left to fit'} has "
+                f"{conditions.duration_s:g} s of a pitch within the spec's range"
+            )
+        return made
+
+    sides = {"fitted": side(False)} | ({"held out": side(True)} if hold_out else {})
+    best, settled = maximise(
+        lambda s: scores(s, sides["fitted"])[by].mean(), spec, settings, progress
+    )
+    rows = [
+        {"excerpts": name, "count": len(own), "spec": when} | scores(one, own).mean().to_dict()
+        for name, own in sides.items()
+        for when, one in (("before", spec), ("after", best))
+    ]
+    values = {
+        s.key: tuple(_plain(getattr(getattr(x, s.table), s.key)) for x in (spec, best))
+        for s in settings
+    }
+    return PriorFit(best, values, pd.DataFrame(rows), settled)
+
+
+def _plain(value: Any) -> Any:
+    return np.squeeze(value).tolist()

@@ -1,0 +1,71 @@
+"""Fit the preset `ecological` to recordings, and fit it again to other worlds of sound.
+
+    python benchmarks/ecological.py fit --out DIR [--worlds natural speech ...]
+    python benchmarks/ecological.py limens --out DIR [--plot PNG]
+
+`fit` writes a spec for each world, and sees no listener's data. `limens` measures each spec's limens
+against the lowest harmonic, with no ear. Both resume from the folder.
+"""
+
+import argparse
+from pathlib import Path
+
+from common import DATA, needs
+
+from bayespitch.analysis import Conditions, fit_prior
+from bayespitch.models import load_spec
+
+START = load_spec("coupled").edit(
+    sound={"snr_db": -10.0},
+    period={"prior": "log-uniform"},
+    impulse_response={
+        "decay_periods": [0.2, 2.0],
+        "centroid_scale": 226.0,
+        "tilt_db_per_octave": -6.0,
+        "aperiodicity_percent": 1.0,
+        "jitter_percent": 1.0,
+    },
+)
+FREE = [
+    "snr_db",
+    "decay_periods",
+    "centroid_scale",
+    "tilt_db_per_octave",
+    "aperiodicity_percent",
+    "jitter_percent",
+]
+HELD_OUT = ["[o-x]*", "harp*"]
+"""Nine instruments, the ten speakers of PTDB-TUG, and rain, street, train and wind."""
+
+USUAL = {"recordings": [DATA / "notes", DATA / "voices"], "noises": [DATA / "noise"]}
+WORLDS = {
+    "natural": {},
+    "speech": {"recordings": [DATA / "voices"], "hold_out": HELD_OUT[:1], "excerpts": 200},
+    "music": {"recordings": [DATA / "notes"], "excerpts": 200},
+    "high-passed": {"conditions": Conditions(high_pass_hz=1000.0), "excerpts": 200},
+    "noiseless": {"noises": [], "excerpts": 200},
+}
+
+
+def fit(args):
+    for world in args.worlds:
+        if not (path := args.out / f"{world}.toml").exists():
+            found = fit_prior(
+                free=FREE, spec=START, **USUAL | {"hold_out": HELD_OUT} | WORLDS[world]
+            )
+            path.write_text(found.spec.edit(name=world).to_toml())
+            path.with_suffix(".txt").write_text(f"{found}\n")
+        print(world, path.with_suffix(".txt").read_text(), sep="\n", flush=True)
+
+
+if __name__ == "__main__":
+    tasks = {"fit": fit}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("task", choices=tasks)
+    parser.add_argument("--out", type=Path, required=True)
+    parser.add_argument("--worlds", nargs="+", choices=WORLDS, default=list(WORLDS))
+    parser.add_argument("--plot")
+    arguments = parser.parse_args()
+    needs(DATA / "voices")
+    arguments.out.mkdir(parents=True, exist_ok=True)
+    tasks[arguments.task](arguments)
