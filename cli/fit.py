@@ -45,7 +45,7 @@ def fit(
     from ..analysis.fitting.prior import fit_prior
     from ..models.messages import printable
 
-    inputs = [model, *sound_files([*recordings, *(noise or [])])]
+    inputs = [Path(model), *sound_files([*recordings, *(noise or [])])]
     recipe = (
         f"{model} {free} {noise} {snr} {high_pass} {hold_out} {by} {excerpts} {duration} {seed}"
     )

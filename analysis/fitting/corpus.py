@@ -157,7 +157,7 @@ class Conditions:
                 first, f0_hz = windows[index]
                 own, heard = (values[first : first + samples] for values in (plain, sound))
                 if noises:
-                    noise = noise_in(noises[rng.integers(len(noises))])
+                    noise = noise_in(noises[int(rng.integers(len(noises)))])
                     noise = noise.take(
                         rng.integers(noise.shape[1]) + np.arange(samples), 1, mode="wrap"
                     )

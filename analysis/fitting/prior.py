@@ -42,7 +42,7 @@ def scores(spec: Spec, excerpts: Sequence[Excerpt]) -> pd.DataFrame:
         near = np.diff(np.clip(grid.edges, label - _NEAR, label + _NEAR)) / grid.step
         joint = float(log_sum_exp(masses[near > 0] + np.log(near[near > 0])))
         chance = (1 - _LAPSE) * np.exp(joint - log_sum_exp(masses)) + _LAPSE * near.mean()
-        return joint, np.log(chance), near[masses.argmax()] > 0.5
+        return joint, float(np.log(chance)), near[masses.argmax()] > 0.5
 
     return pd.DataFrame(spread(score, excerpts), columns=["evidence", "log-score", "right"])
 

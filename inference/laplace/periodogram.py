@@ -11,7 +11,7 @@ from .gaussian import Marginal, spectrum_axis
 
 
 def unexplained(marginal: Marginal) -> float:
-    """The whitened response's sum of squares. The noise is not quite diagonal in frequency, but this is exact."""
+    """The whitened response's sum of squares: exact, though the noise is not diagonal in frequency."""
     seen = marginal.observation
     hidden = fft.irfft(seen.error * fft.rfft(marginal.gradient, 2 * (seen.error.size - 1)))
     return marginal.gradient @ seen.waveform + hidden[: seen.waveform.size] @ seen.gradient

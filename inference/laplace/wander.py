@@ -222,6 +222,7 @@ def _gains(
         np.zeros((len(passed), 2 * orders), np.float32),
         np.zeros((len(passed), orders), np.float32),
     )
+    by_power, by_count = octaves * powers[0], octaves * counts
     for i, spacing in enumerate(spacings):
         own = shares[0] + blend[i] * (shares[1] - shares[0])
         for series in range(len(ratios)):
@@ -238,8 +239,8 @@ def _gains(
                 swings[octave, order], swings[octave, orders + order] = swing.real, -swing.imag
                 kept[octave, order] = passed[octave, int(rate)] if inside else 0
         if orders:
-            terms[i, :, : 2 * orders] = weights[1] @ (octaves * powers[0]).T @ swings
-            terms[i, :, 2 * orders :] = weights[2] @ (octaves * counts).T @ kept
+            terms[i, :, : 2 * orders] = weights[1] @ by_power.T @ swings
+            terms[i, :, 2 * orders :] = weights[2] @ by_count.T @ kept
     return steady, terms
 
 
@@ -265,17 +266,15 @@ def _bands(
         spread = np.sqrt((width * line) ** 2 + _LOBE**2)
         first = np.uint32(points[max(int(line - _REACH * spread), 0)])
         last = np.uint32(points[min(int(line + _REACH * spread), points.size - 1)] + 1)
-        row = np.uint32(depth := width * line / spread * (_ROWS - 1))
-        down, scale = np.float32(depth - row), np.float32((_COLUMNS - 1) / _REACH / spread)
+        depth = width * line / spread * (_ROWS - 1)
+        above, below, down = shapes[int(depth)], shapes[int(depth) + 1], np.float32(depth % 1)
+        scale = np.float32((_COLUMNS - 1) / _REACH / spread)
         for j in range(first, last):
             place = min(abs(centres[j] - np.float32(line)) * scale, np.float32(_COLUMNS - 1))
-            column, next_row = np.uint32(place), row + np.uint32(1)
-            beside, along = column + np.uint32(1), place - np.float32(column)
-            above = shapes[row, column] + along * (shapes[row, beside] - shapes[row, column])
-            below = shapes[next_row, column] + along * (
-                shapes[next_row, beside] - shapes[next_row, column]
-            )
-            band[j] = above + down * (below - above)
+            column = int(place)
+            left = above[column] + down * (below[column] - above[column])
+            right = above[column + 1] + down * (below[column + 1] - above[column + 1])
+            band[j] = left + (place - np.float32(column)) * (right - left)
         for timbre in range(len(out)):
             share = shares[timbre, k] / np.float32(spread)
             for j in range(first, last):
@@ -285,20 +284,18 @@ def _bands(
 @kernel
 def _noises(lines: Array, shares: Array, centres: Array, out: Array) -> None:
     """The same for the noise, which runs straight from nothing, through each line, to nothing."""
-    k = 0
-    for j, centre in enumerate(centres):
-        while k < lines.size and lines[k] <= centre:
-            k += 1
-        low = lines[k - 1] if k else 0.0
-        gap = lines[k] - low if k < lines.size else lines[0]
-        along = min((centre - low) / gap, 1.0)
-        left, right = (
-            np.float32((1 - along) / gap * (k > 0)),
-            np.float32(along / gap * (k < lines.size)),
-        )
-        before, after = max(k - 1, 0), min(k, lines.size - 1)
-        for timbre in range(len(out)):
-            out[timbre, j] = left * shares[timbre, before] + right * shares[timbre, after]
+    out[:], first, low = 0, np.uint32(0), 0.0
+    for k in range(lines.size + 1):
+        high, last = lines[k] if k < lines.size else low + lines[0], first
+        while last < centres.size and centres[last] < high:
+            last = np.uint32(last + 1)
+        for timbre in range(len(out) if last > first else 0):
+            left = np.float32(shares[timbre, k - 1] / (high - low) if k else 0.0)
+            right = shares[timbre, k] / (high - low) if k < lines.size else 0.0
+            slope = np.float32((right - left) / (high - low))
+            for j in range(first, last):
+                out[timbre, j] = left + slope * (centres[j] - np.float32(low))
+        first, low = last, high
 
 
 @kernel
@@ -330,7 +327,7 @@ def _weigh(
 
 
 @kernel
-def _log(value: float) -> float:
+def _log(value: float) -> np.float32:
     """In single precision, and unlike the library's, in a form that the compiler can vectorise."""
     bits = np.float32(value).view(np.int32)
     exponent = np.int32((bits - 0x3F3504F3) >> 23)  # which leaves the rest within √2 of one

@@ -84,7 +84,7 @@ class Wander:
     width
         A band's SD, as a share of its frequency.
     pulses
-        (cosine or sine, shape, order): the Fourier series of the noise's variance, from the window's middle.
+        (cosine or sine, shape, order): the Fourier series of the noise's variance, about the middle.
     glides
         In octaves a second: a further shape for each, which has no pulses.
     """

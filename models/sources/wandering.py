@@ -8,7 +8,7 @@ harmonics are lines, and high ones merge into pulses.
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pytensor.tensor as pt
@@ -195,7 +195,7 @@ class Wandering(PulseTrain):
         return matrix / pt.diag(matrix).mean()
 
     declare = Source.declare
-    impulse_response = Source.impulse_response
+    impulse_response: ClassVar[Any] = Source.impulse_response
 
     def at(self, window: Window, f0_hz: float, negligible: float = 1e-16) -> Covariances:
         if not self.aperiodicity_percent:
