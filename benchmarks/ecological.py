@@ -19,7 +19,7 @@ START = load_spec("coupled").edit(
     sound={"snr_db": -10.0},
     period={"prior": "log-uniform"},
     impulse_response={
-        "decay_periods": [0.2, 2.0],
+        "decay_periods": [0.215, 2.0],
         "centroid_scale": 226.0,
         "tilt_db_per_octave": -6.0,
         "aperiodicity_percent": 1.0,
@@ -28,11 +28,9 @@ START = load_spec("coupled").edit(
 )
 FREE = [
     "snr_db",
-    "decay_periods",
     "centroid_scale",
     "tilt_db_per_octave",
-    "aperiodicity_percent",
-    "jitter_percent",
+    "aperiodicity_percent+jitter_percent",
 ]
 HELD_OUT = ["[o-x]*", "harp*"]
 """Nine instruments, the ten speakers of PTDB-TUG, and rain, street, train and wind."""

@@ -15,6 +15,7 @@ from .fields import Section
 from .part import Part, with_numbers
 from .period import LogNormal, LogUniform, Period, Tabled
 from .sound import Sound
+from .sources.either import SteadyOrWandering
 from .sources.from_zero import TrainFromZero
 from .sources.impulse_response import WANDERING_KEYS
 from .sources.steady import SteadyTrain
@@ -38,7 +39,11 @@ _KINDS: dict[str, tuple[str, dict[str, type[Part]]]] = {
 """For each table: the key that names its part, and the parts by name, the default first."""
 
 TABLES = {table: next(iter(parts.values())) for table, (_, parts) in _KINDS.items()}
-BUILT_IN = (Wandering, *(part for _, parts in _KINDS.values() for part in parts.values()))
+BUILT_IN = (
+    Wandering,
+    SteadyOrWandering,
+    *(part for _, parts in _KINDS.values() for part in parts.values()),
+)
 
 _DEPENDENTS = {
     "snr_db": ["snr_weights"],
@@ -86,7 +91,7 @@ def chosen(table: str) -> tuple[Any, ...]:
             given.kind if isinstance(given, _Own) else parts.get(str(keys.get(key)), TABLES[table])
         )
         if kind is SteadyTrain and any(np.any(keys.get(key)) for key in WANDERING_KEYS):
-            kind = Wandering
+            kind = SteadyOrWandering if keys.get("p_steady") else Wandering
         return kind.model_validate(dict(keys))
 
     return BeforeValidator(choose), SerializeAsAny()

@@ -23,6 +23,8 @@ class Track(Section):
 
 
 class Task(Section):
-    """How the listener turns the posterior into an answer, in experiments."""
+    """How the listener turns the posterior into an answer in experiments, and what it is held to."""
 
     read_out: Literal["peak", "draw"] = "peak"
+    decision_sd_cents: Annotated[float, number(0, 1200)] = 0.0
+    judged_by: Literal["thesis", "listeners"] = "thesis"

@@ -16,7 +16,7 @@ from ...models.loading import PRESETS, load_spec, spec_from_toml
 from ...models.messages import hint
 from ...models.mixture import Component, Mixture
 from ...models.spec import Spec, with_range
-from .percepts import Draws, Inference, Percept, Scores
+from .percepts import Blurred, Draws, Inference, Percept, Scores
 from .trial import Trial
 
 
@@ -29,14 +29,17 @@ class Listener:
 
     @property
     def family(self) -> str:
-        """Which of the thesis's models it is a form of."""
+        """Which of the thesis's models it is a form of, or "listeners" if it is to be like them."""
+        if self.spec.task.judged_by == "listeners":
+            return "listeners"
         scales = values_of(getattr(self.spec.source, "centroid_scale", (np.inf,)))
         return "uncoupled" if np.isinf(scales).all() else "coupled"
 
     @property
     def is_noisy(self) -> bool:
         """Whether it can answer differently to the same sound."""
-        return self.spec.ear.is_noisy or self.spec.task.read_out == "draw"
+        task = self.spec.task
+        return self.spec.ear.is_noisy or task.read_out == "draw" or task.decision_sd_cents > 0
 
     def settings(self) -> dict[str, Any]:
         """Everything that decides its answers."""
@@ -50,7 +53,7 @@ class Listener:
 
     def spec_for(self, trial: Trial) -> Spec:
         """The spec with what the trial sets, and with a range that holds the task's candidates."""
-        spec = self.spec.edit(**trial.edits)
+        spec = self.spec.edit(**(self.family == "listeners" and trial.plain_edits) or trial.edits)
         if spec.sound.full_scale_db_spl is not None and trial.full_scale_db_spl is not None:
             spec = spec.edit(sound={"full_scale_db_spl": trial.full_scale_db_spl})
         low_hz, high_hz = trial.task.range_hz
@@ -60,9 +63,12 @@ class Listener:
         """Hear a sound, with the nerve noise of this seed."""
         spec = self.spec_for(trial)
         laplace = Laplace(hear(sound, rate_hz, spec, seed), spec)
+        percept = Inference(laplace)
         if spec.task.read_out == "draw":
-            return Draws(laplace, np.random.default_rng([seed, 1]))
-        return Inference(laplace)
+            percept = Draws(laplace, np.random.default_rng([seed, 1]))
+        if not (sd_cents := spec.task.decision_sd_cents):
+            return percept
+        return Blurred(percept, np.log(2) * sd_cents / 1200, np.random.default_rng([seed, 2]))
 
 
 def _fingerprints(spec: Spec) -> list[str]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
+from scipy import special
 
 from ...inference.posterior import Cells, integrate
 from ...inference.search.landscape import Landscape
@@ -40,6 +41,10 @@ class Percept(Protocol):
         """Whether every pitch in a range is as strong, so that its `peaks` are guesses."""
         return False
 
+    def is_pitched(self) -> bool:
+        """Whether the sound has a pitch at all. A model that cannot tell always finds one."""
+        return True
+
 
 def _below(limit_hz: float, low_hz: float, high_hz: float) -> float:
     """The top of a range, cut to what the sample rate can carry."""
@@ -70,6 +75,11 @@ class Inference(Percept):
         tops = [(float(np.exp(peak.log_f0)), peak.height + peak.log_f0) for peak in found]
         return sorted(tops, key=lambda top: -top[1])
 
+    def is_pitched(self) -> bool:
+        laplace = self.laplace
+        odds = laplace.posterior(_PLAIN_FLOPS).cells.total - laplace.no_pitch
+        return bool(odds + special.logit(laplace.spec.period.p_periodic) > 0)
+
 
 @dataclass(frozen=True)
 class Draws(Inference):
@@ -97,6 +107,35 @@ class Draws(Inference):
 
     def quantiles(self, low_hz: float, high_hz: float) -> list[float]:
         return self._posterior(low_hz, high_hz).quantiles_hz(QUANTILE_SHARES).tolist()
+
+
+@dataclass(frozen=True)
+class Blurred(Percept):
+    """A pitch is reported with a Gaussian error of `sd` in log f0, which comes after the inference."""
+
+    heard: Inference
+    sd: float
+    rng: np.random.Generator
+
+    def strength(self, f0_hz: Array) -> Array:
+        return self.heard.strength(f0_hz)
+
+    def is_pitched(self) -> bool:
+        return self.heard.is_pitched()
+
+    def peaks(self, low_hz: float, high_hz: float, count: int) -> list[tuple[float, float]]:
+        factor = float(self.rng.lognormal(0, self.sd))
+        return [(hz * factor, height) for hz, height in self.heard.peaks(low_hz, high_hz, count)]
+
+    def quantiles(self, low_hz: float, high_hz: float) -> list[float]:
+        sharp = self.heard.quantiles(low_hz, high_hz) or self.heard.peaks(low_hz, high_hz, 1)[0][:1]
+        return blurred(np.array(sharp), self.sd).tolist()
+
+
+def blurred(quantiles_hz: Array, sd: float) -> Array:
+    """Equally likely pitches, once an error is added to each of some that were."""
+    errors = np.exp(sd * special.ndtri(QUANTILE_SHARES))
+    return np.quantile(np.outer(quantiles_hz, errors), QUANTILE_SHARES, method="hazen")
 
 
 def _is_top(scores: Array) -> Array:

@@ -281,6 +281,7 @@ class _Reader:
                     "set min_hz and max_hz to the range that listeners had"
                 )
             return f"{hertz:.8g}"
+        assert isinstance(task, Choice)
         nearest = int(np.argmin(np.abs(np.array(task.options_hz) - hertz)))
         if abs(hertz / task.options_hz[nearest] - 1) > 0.005:
             raise ValueError(f"response '{text}' is not one of {', '.join(task.responses)}")

@@ -1,4 +1,4 @@
-"""What an observer is asked. Every task forces an answer: "no pitch" is never one."""
+"""What an observer is asked. Every task but `Detect` forces a pitch as its answer."""
 
 from dataclasses import dataclass, field
 
@@ -146,4 +146,20 @@ class HigherOrLower:
         return Answer(f0_hz, side, [], [f0_hz], [float(strength)], guessed=guessed)
 
 
-Task = Choice | Match | HigherOrLower
+@dataclass(frozen=True)
+class Detect:
+    """Say whether the sound has a pitch. The answer also holds the best within a range."""
+
+    range_hz: tuple[float, float]
+    responses = ("no pitch", "pitch")
+
+    def __post_init__(self) -> None:
+        _check_range(*self.range_hz)
+
+    def answer(self, percept: Percept) -> Answer:
+        """The more probable of the two."""
+        ((f0_hz, strength),) = percept.peaks(*self.range_hz, 1)
+        return Answer(f0_hz, self.responses[percept.is_pitched()], [], [f0_hz], [float(strength)])
+
+
+Task = Choice | Match | HigherOrLower | Detect

@@ -32,6 +32,8 @@ class Trial:
         Whether every repeat is the same sound, so that only a noisy observer need hear it again.
     details
         More columns for the results, such as the window of a file. They do not tell trials apart.
+    plain_edits
+        If set, they replace `edits` for a spec that is judged by listeners, whose prior is never told.
     """
 
     condition: dict[str, Any]
@@ -43,6 +45,7 @@ class Trial:
     full_scale_db_spl: float | None = None
     fixed_sound: bool = False
     details: dict[str, Any] = field(default_factory=dict)
+    plain_edits: Edits | None = None
 
     @property
     def label(self) -> str:

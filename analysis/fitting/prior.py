@@ -101,7 +101,7 @@ def fit_prior(
         Files or folders. Each recording has a CSV file of its own name with `time_s` and `f0_hz`, or a
         row in its folder's ``labels.csv`` with `file` and `f0_hz`.
     free
-        The settings' keys.
+        The settings' keys. Keys that are joined by ``+`` move together.
     noises
         Files or folders of noise to add.
     hold_out
@@ -114,8 +114,10 @@ def fit_prior(
     spec, rng = load_spec(spec), np.random.default_rng(seed)
     if by not in ("log-score", "evidence"):
         raise ValueError(f"a fit is by 'log-score' or by 'evidence', not by {by!r}")
-    if not (settings := list(dict.fromkeys(Free.of(spec, name) for name in free))):
-        raise ValueError("name at least one setting to fit")
+    groups = [[Free.of(spec, name) for name in names.split("+")] for names in free]
+    settings = [one for group in groups for one in group]
+    if not settings or len(set(settings)) < len(settings):
+        raise ValueError("name at least one setting to fit, and each only once")
     rate_hz = spec.sound.sample_rate_hz
     window_of(spec, conditions.duration_s * rate_hz)
     labelled, noise_files = read_labels(sound_files(recordings)), sound_files(noises)
@@ -139,7 +141,7 @@ def fit_prior(
 
     sides = {"fitted": side(False)} | ({"held out": side(True)} if hold_out else {})
     best, settled = maximise(
-        lambda s: scores(s, sides["fitted"])[by].mean(), spec, settings, progress
+        lambda s: scores(s, sides["fitted"])[by].mean(), spec, groups, progress
     )
     rows = [
         {"excerpts": name, "count": len(own), "spec": when} | scores(one, own).mean().to_dict()

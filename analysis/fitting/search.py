@@ -12,13 +12,14 @@ from ...models.arrays import Array
 from ...models.messages import hint
 from ...models.spec import Spec
 
-_STEP_DB, _STEP_FACTOR = 3.0, 1.5
-"""A first step: added to a setting in decibels, and multiplying any other."""
-_FURTHEST, _FINEST = 8.0, 0.05
+_STEP_DB, _STEP_DB_PER_OCTAVE, _STEP_FACTOR = 6.0, 2.0, 2.0
+"""A first step: added to a level or to a slope, and multiplying any other setting."""
+_FURTHEST, _FINEST = 5.0, 0.1
 """In first steps: how far a setting may go, and how finely it is placed."""
 _DIGITS = 3
-_TRIALS = 15
-"""The most evaluations, for each free number."""
+_TRIALS, _PASSES = 12, 3
+"""The most evaluations in a pass, for each free number. A score on few sounds is rough, and can hold a
+search back once its steps are small, so it starts again with large ones until that gains nothing."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,8 @@ class Free:
         """Its value after a step for each of those, to so many figures."""
         values = np.array(self.start, ndmin=1)
         own = values[finite := np.isfinite(values)]
-        own = own + _STEP_DB * steps if self.is_decibels else own * _STEP_FACTOR**steps
+        step_db = _STEP_DB_PER_OCTAVE if "octave" in self.key else _STEP_DB
+        own = own + step_db * steps if self.is_decibels else own * _STEP_FACTOR**steps
         values[finite] = [float(f"{value:.{digits}g}") for value in own]
         return values.tolist() if np.ndim(self.start) else values.item()
 
@@ -66,32 +68,42 @@ class Free:
 def maximise(
     objective: Callable[[Spec], float],
     spec: Spec,
-    free: Sequence[Free],
+    free: Sequence[Sequence[Free]],
     progress: Progress = quietly,
 ) -> tuple[Spec, bool]:
-    """The best spec by quadratic models (COBYQA), which need no gradient, and whether it settled."""
-    ends = np.cumsum([setting.size for setting in free])
-    budget, tried = _TRIALS * int(ends[-1] + 1), 0
+    """The best spec by quadratic models (COBYQA), which need no gradient, and whether it settled.
+
+    The settings of each group in `free` take the same steps.
+    """
+    if any(len({one.size for one in group}) > 1 for group in free):
+        raise ValueError("settings that move together must have as many numbers as each other")
+    ends = np.cumsum([group[0].size for group in free])
+    budget, costs = _TRIALS * int(ends[-1] + 1), dict[tuple[float, ...], float]()
 
     def spec_at(steps: Array, digits: int) -> Spec:
         # Every key is given again, lest a new value unset the weights that go with it.
-        tables = {one.table: dict(getattr(spec, one.table)) for one in free}
-        for one, own in zip(free, np.split(steps, ends[:-1]), strict=True):
-            tables[one.table][one.key] = one.moved(own, digits)
+        tables = {one.table: dict(getattr(spec, one.table)) for group in free for one in group}
+        for group, own in zip(free, np.split(steps, ends[:-1]), strict=True):
+            for one in group:
+                tables[one.table][one.key] = one.moved(own, digits)
         return spec.edit(**tables)
 
     def cost(steps: Array) -> float:
-        nonlocal tried
-        progress("fitting", tried := tried + 1, budget)
+        progress("fitting", len(costs), _PASSES * budget)
         try:
             candidate = spec_at(steps, 12)
         except ValueError:  # past a setting's limits
             return np.inf
-        return -objective(candidate)
+        if (key := tuple(steps)) not in costs:
+            costs[key] = -objective(candidate)
+        return costs[key]
 
     options = {"maxfev": budget, "initial_tr_radius": 1.0, "final_tr_radius": _FINEST}
-    bounds = [(-_FURTHEST, _FURTHEST)] * ends[-1]
-    found = optimize.minimize(
-        cost, np.zeros(ends[-1]), method="COBYQA", bounds=bounds, options=options
-    )
-    return spec_at(found.x, _DIGITS), bool(found.success and np.abs(found.x).max() < _FURTHEST)
+    bounds, best = [(-_FURTHEST, _FURTHEST)] * ends[-1], np.zeros(ends[-1])
+    for _ in range(_PASSES):
+        last = best
+        optimize.minimize(cost, best, method="COBYQA", bounds=bounds, options=options)
+        best = np.array(min(costs, key=costs.__getitem__))
+        if settled := np.abs(best - last).max() <= 2 * _FINEST:
+            break
+    return spec_at(best, _DIGITS), bool(settled and np.abs(best).max() < _FURTHEST)

@@ -9,6 +9,7 @@ from scipy import fft, linalg
 from ...models.arrays import Array
 from ...models.covariances.forms import Covariances, LowRank, Stationary
 from ...models.covariances.partials import Columns
+from ...models.sources.either import Either
 from ...models.sources.spectra import Bands
 from ...models.sources.wandering import Pulsing
 from .gaussian import Marginal, Measurement, spectrum_axis
@@ -46,7 +47,7 @@ def explain(
 
 @singledispatch
 def flops(form: Covariances, samples: int, hidden: bool, counts: Array) -> float:
-    """Roughly the arithmetic in `gains` for so many components of each timbre, with its overheads."""
+    """Roughly the arithmetic in `gains` for so many of each (timbre, shape), with its overheads."""
     raise NotImplementedError
 
 
@@ -82,6 +83,7 @@ def _low_rank_explain(
 
 @flops.register
 def _low_rank_flops(form: LowRank, samples: int, hidden: bool, counts: Array) -> float:
+    counts = counts.sum(axis=1)
     sizes = np.array([form.size(timbre) for timbre in range(counts.size)], float)
     widest, overhead = sizes[counts > 0].max(), 1e7 + 3e7 * np.count_nonzero(counts)
     projecting = samples * widest * (hidden * min(samples, 5000) + 2 * widest)
@@ -146,6 +148,36 @@ def _pulsing_explain(
 @flops.register
 def _pulsing_flops(form: Pulsing, samples: int, hidden: bool, counts: Array) -> float:
     return 1e8  # nearly all of it is overhead
+
+
+@gains.register
+def _either_gains(
+    first: Either, forms: Sequence[Either], marginal: Marginal, powers: Array, wanted: Array
+) -> Array:
+    halves = [f.first for f in forms], [f.rest for f in forms]
+    masks = np.split(wanted, [1], axis=-1)
+    found = [
+        gains(own[0], own, marginal, powers, mask)
+        if mask.any()
+        else np.full((len(own), *mask.shape), -np.inf)
+        for own, mask in zip(halves, masks, strict=True)
+    ]
+    return np.concatenate(found, axis=-1)
+
+
+@explain.register
+def _either_explain(
+    form: Either, marginal: Marginal, power: float, timbre: int, shape: int, roughly: bool
+) -> tuple[float, Array, Array]:
+    half, own = form.of(shape)
+    return explain(half, marginal, power, timbre, own, roughly)
+
+
+@flops.register
+def _either_flops(form: Either, samples: int, hidden: bool, counts: Array) -> float:
+    return flops(form.first, samples, hidden, counts[:, :1]) + flops(
+        form.rest, samples, hidden, counts[:, 1:]
+    )
 
 
 def whole_window(marginal: Marginal, samples: int) -> Measurement:

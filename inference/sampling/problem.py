@@ -93,7 +93,7 @@ class Problem:
             return
         weights = self.fit.log_weights(self.mixture.noise_powers)[:, None, None]
         widest = max(map(self.form.size, range(scores.shape[1])))
-        kept = self.wanted | (scores.size * widest**2 < _CHEAP)
+        kept = self.wanted | (scores.size * widest**2 < _CHEAP and self.form.exact is self.form)
         weights = np.where(kept, self.mixture.log_weights + weights, -np.inf)
         self.offset = float(log_sum_exp(weights))
         self.prior = self.mixture.weighted(self.form, self.fit, weights - self.offset)

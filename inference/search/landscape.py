@@ -78,8 +78,10 @@ class Landscape:
         self.anchors, self.grid, self.prior, self.mixture = anchors, grid, prior, grid.mixture
         self._gains = spread(lambda anchor: screen(anchor, grid), anchors)
         self.bases = np.array([log_sum_exp(anchor.base, axis=2) for anchor in anchors])
-        self._shapes = np.full(self.mixture.shape[2], not rough)
+        self._shapes = np.zeros(self.mixture.shape[2], bool)
         self._shapes[self.mixture.source.broadest] = True
+        self._screen_sees_all = rough or self._shapes.all()
+        self._shapes |= not rough
 
     def log_prior(self, log_f0: Array) -> Array:
         """The prior's density in log f0."""
@@ -127,7 +129,7 @@ class Landscape:
         """The components that the screen does not rule out near a cell."""
         gains = np.array([gain[cell] for gain in self._gains])
         classes, margin, near = gains + self.bases, tuning.UNSEEN_BY_SCREEN, tuning.UNSEEN_BY_SCREEN
-        if self._shapes.sum() == 1:
+        if self._screen_sees_all:
             margin, near = tuning.ROUGH_MARGIN, tuning.ROUGH_CLASS_MARGIN
         doubt = tuning.SCREEN_ERROR * np.maximum(gains.max(axis=(1, 2), keepdims=True), 0)
         tops = classes.max(axis=(1, 2), keepdims=True)
@@ -154,7 +156,7 @@ class Landscape:
     def flops(self, cell: int) -> float:
         """Roughly the arithmetic that the exact height in a cell takes."""
         form = self.mixture.covariances(float(np.exp(self.grid.nodes[cell])))
-        counts, hidden = self.plausible(cell).sum(axis=(0, 1, 3)), self.anchors[0].likelihood.hides
+        counts, hidden = self.plausible(cell).sum(axis=(0, 1)), self.anchors[0].likelihood.hides
         return scoring.flops(form, self.mixture.samples, hidden, counts)
 
     def is_cheap(self, cell: int) -> bool:

@@ -263,7 +263,7 @@ class Search:
         mixture, power, error = self.mixture, self._noise_power(component), error + 0 * self._cycles
         used = 0 * error
         if component is not None:
-            source = component.timbre, mixture.powers[component.snr], self.samples
+            source = component.timbre, component.shape, mixture.powers[component.snr], self.samples
             noise = fit.noise(power).spectrum(self._cycles) + error
             used = mixture.spectrum(component.f0_hz).used(*source, self._cycles, noise)
         return fit.refitted(power, -slopes, error, np.minimum(used, tuning.MOST_USED))

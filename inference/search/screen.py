@@ -5,17 +5,18 @@ a weighted sum of the periodogram along a comb, or over a source's bands. It onl
 where the exact evidence is needed.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, singledispatch
 from itertools import pairwise
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+from scipy.interpolate import CubicSpline
 
 from ...models.arrays import Array, log_sum_exp
 from ...models.mixture import Mixture
 from ...models.sources.impulse_response import MAX_PERIOD_SAMPLES, TAPER_FROM
-from ...models.sources.spectra import Bands, Lines, Spectrum, Wander
+from ...models.sources.spectra import Bands, Lines, Spectra, Spectrum, Wander
 from ..laplace.anchor import Anchor
 from ..laplace.gaussian import Marginal
 from ..laplace.periodogram import Periodogram
@@ -43,12 +44,16 @@ def parabola(points: Array, heights: Array) -> tuple[float, float, float]:
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """Cells of equal width in log f0, a third of the narrowest main lobe that a peak can have."""
+    """Cells of equal width in log f0, a third of the narrowest main lobe that a peak can have.
+
+    With a `half`, it is for that attribute of a source's `Spectra` alone.
+    """
 
     mixture: Mixture
     low_hz: float
     high_hz: float
     fineness: int = 1
+    half: Literal["first", "rest"] | None = None
 
     @classmethod
     def of_all_periods(cls, mixture: Mixture, low_hz: float = tuning.LOWEST_HZ) -> Grid:
@@ -62,7 +67,8 @@ class Grid:
     @cached_property
     def edges(self) -> Array:
         """The cells' edges, in log f0."""
-        lobes = min(self.mixture.samples, 2 / (self.mixture.source.linewidth + 1e-300))
+        width = self.lowest.width if self.half == "rest" else self.mixture.source.linewidth
+        lobes = min(self.mixture.samples, 2 / (width + 1e-300))
         count = tuning.CELLS_PER_LOBE * self.fineness * lobes * np.log(self.high_hz / self.low_hz)
         return np.linspace(np.log(self.low_hz), np.log(self.high_hz), max(int(count), 16) + 1)
 
@@ -84,10 +90,19 @@ class Grid:
         """The nearest pitch on the grid's range."""
         return float(np.clip(f0_hz, self.low_hz, self.high_hz))
 
+    def _spectrum(self, f0_hz: float) -> Any:
+        whole = self.mixture.spectrum(f0_hz)
+        return getattr(whole, self.half) if self.half else whole
+
     @cached_property
-    def lowest(self) -> Spectrum:
+    def halves(self) -> tuple[Grid, Grid]:
+        """The grids for each of a source's `Spectra`."""
+        return replace(self, half="first"), replace(self, half="rest")
+
+    @cached_property
+    def lowest(self) -> Any:
         """The source's spectrum at the lowest edge."""
-        return self.mixture.spectrum(self.low_hz)
+        return self._spectrum(self.low_hz)
 
     @cached_property
     def knots(self) -> list[tuple[int, Any]]:
@@ -96,7 +111,7 @@ class Grid:
         cells = np.unique(np.linspace(0, self.nodes.size, blocks + 1).astype(int))[1:]
         return [
             (0, self.lowest),
-            *((c, self.mixture.spectrum(float(np.exp(self.edges[c])))) for c in cells),
+            *((c, self._spectrum(float(np.exp(self.edges[c])))) for c in cells),
         ]
 
 
@@ -154,11 +169,15 @@ def _band_scores(form: Bands, grid: Grid, marginal: Marginal, powers: Array) -> 
     return np.array(spread(gain, np.exp(grid.nodes).tolist())) / 2  # there are two points to a bin
 
 
+def _shapes_weights(grid: Grid) -> Array:
+    by_shape = grid.mixture.log_weights[0, 0]
+    return (by_shape - log_sum_exp(by_shape)).astype(np.float32)
+
+
 @_scores.register
 def _wander_scores(form: Wander, grid: Grid, marginal: Marginal, powers: Array) -> Array:
     """By the source's own spectral evidence, summed over its shapes."""
-    heard, by_shape = Heard.of(marginal, form), grid.mixture.log_weights[0, 0]
-    weights = (by_shape - log_sum_exp(by_shape)).astype(np.float32)
+    heard, weights = Heard.of(marginal, form), _shapes_weights(grid)[bool(grid.half) :]
 
     def block(knots: tuple[tuple[int, Wander], ...]) -> Array:
         (first, lower), (last, upper) = knots
@@ -169,3 +188,11 @@ def _wander_scores(form: Wander, grid: Grid, marginal: Marginal, powers: Array) 
         return top[..., 0] + np.log(np.exp(np.maximum(gains - top, -50)).sum(axis=-1))
 
     return np.concatenate(spread(block, list(pairwise(grid.knots))))
+
+
+@_scores.register
+def _either_scores(form: Spectra, grid: Grid, marginal: Marginal, powers: Array) -> Array:
+    """The better of the two, each on a grid that is fine enough for it."""
+    first, rest = (_scores(half.lowest, half, marginal, powers) for half in grid.halves)
+    rest = CubicSpline(grid.halves[1].nodes, rest)(grid.nodes)
+    return np.maximum(first + _shapes_weights(grid)[0], rest, dtype=np.float32)

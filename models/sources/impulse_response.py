@@ -108,6 +108,7 @@ class ImpulseResponse(Source):
     jitter_percent: Annotated[float, number(0, 20)] = 0.0
     glide_octaves_per_s: Annotated[tuple[Annotated[float, number(1e-3, 100)], ...], AS_TUPLE] = ()
     p_glide: Annotated[float, number(1e-9, 1 - 1e-9)] = 0.1
+    p_steady: Annotated[float, number(0, 1 - 1e-9)] = 0.0
 
     piece_names = ("kernel", "envelope")
 

@@ -3,7 +3,10 @@
 Frequencies are in cycles a sample. Each timbre has a power of one.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import fft
@@ -39,7 +42,9 @@ class Lines:
         """(timbre, partial)."""
         return self.f0 * np.repeat(self.ratios, len(self.shares) // len(self.ratios), axis=0)
 
-    def used(self, timbre: int, power: float, samples: int, cycles: Array, noise: Array) -> Array:
+    def used(
+        self, timbre: int, shape: int, power: float, samples: int, cycles: Array, noise: Array
+    ) -> Array:
         """The share of the degrees of freedom at each frequency that it takes from a noise's spectrum."""
         lines = self.frequencies[timbre]
         lines = np.array([0, *lines, lines[-1] + self.f0])
@@ -63,7 +68,9 @@ class Bands:
         seen = autocovariances * (1 - np.arange(samples) / samples)
         return cls(f0, np.maximum(2 * fft.rfft(seen, 2 * samples).real - 1, 0))
 
-    def used(self, timbre: int, power: float, samples: int, cycles: Array, noise: Array) -> Array:
+    def used(
+        self, timbre: int, shape: int, power: float, samples: int, cycles: Array, noise: Array
+    ) -> Array:
         """As `Lines.used`."""
         bands = power * self.periodograms[timbre]
         fine = np.linspace(0, 0.5, bands.size)
@@ -106,13 +113,32 @@ class Wander:
         bands = _sum_of_bands(kept, 2 * np.pi * cycles, self.width, samples)
         return bands + noise * (lost.sum() / (noise[0] + 1e-300))
 
-    def used(self, timbre: int, power: float, samples: int, cycles: Array, noise: Array) -> Array:
+    def used(
+        self, timbre: int, shape: int, power: float, samples: int, cycles: Array, noise: Array
+    ) -> Array:
         """As `Lines.used`."""
         bands = Bands.of(self.autocovariance(timbre)[None], self.lines.f0)
-        return bands.used(0, power, samples, cycles, noise)
+        return bands.used(0, 0, power, samples, cycles, noise)
 
 
-Spectrum = Lines | Bands | Wander
+@dataclass(frozen=True, eq=False)
+class Spectra:
+    """Lines for the first shape, and for the others a spectrum that is made if it is needed."""
+
+    first: Lines
+    make: Callable[[], Any]
+
+    @cached_property
+    def rest(self) -> Wander:
+        """The others'."""
+        return self.make()
+
+    def used(self, timbre: int, shape: int, *seen: Any) -> Array:
+        """As `Lines.used`."""
+        return (self.rest if shape else self.first).used(timbre, shape, *seen)
+
+
+Spectrum = Lines | Bands | Wander | Spectra
 
 
 def glided(window: Window, octaves_per_s: float) -> Array:

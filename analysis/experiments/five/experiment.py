@@ -1,6 +1,7 @@
 """The five as one experiment, scored beside listeners and the networks."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from ..summaries import Estimate, with_interval
 from .design import five_trials
 from .figure import draw_five
 from .listeners import Listeners
-from .scoring import correlation, model_curves, score
+from .scoring import UNITS, correlation, error, model_curves, score
 
 NETWORKS = {
     "lowest harmonic": 0.91,
@@ -55,6 +56,12 @@ def five(quick: bool, human: str | Path | None = None) -> Experiment:
         scores = all_scores(curves_of(rows), listeners) if listeners else {}
         return {name: estimate(values) for name, values in scores.items()}
 
+    def errors(rows: pd.DataFrame) -> dict[str, dict[str, Any]]:
+        heard, own = listeners.curves if listeners else {}, curves_of(rows)
+        return {
+            p: {"error": error(p, own[p], h)[0], "error_unit": UNITS[p]} for p, h in heard.items()
+        }
+
     def findings(rows: pd.DataFrame, _: Observer) -> list[Finding]:
         if not (scores := scored(rows)):
             return []
@@ -74,7 +81,8 @@ def five(quick: bool, human: str | Path | None = None) -> Experiment:
                 *scores[part],
                 "At least the networks'.",
                 scores[part].value >= theirs,
-                notes.get(part, ""),
+                "Off by {error:.3g} {error_unit}. ".format(**errors(rows)[part])
+                + notes.get(part, ""),
             )
             for part, theirs in NETWORKS.items()
         ]
@@ -89,7 +97,7 @@ def five(quick: bool, human: str | Path | None = None) -> Experiment:
 
     def tables(results: pd.DataFrame) -> dict[str, pd.DataFrame]:
         rows = [
-            {"model": model, "score": name} | found._asdict()
+            {"model": model, "score": name} | found._asdict() | errors(own).get(name, {})
             for model, own in results.groupby("model", sort=False)
             for name, found in scored(own).items()
         ]

@@ -105,3 +105,26 @@ def score(part: str, model: Array, human: Array) -> Array:
     if part in ("lowest harmonic", "transposed"):
         model, human = np.log(np.minimum(model, 100)), np.log(human)
     return correlation(model.reshape(len(model), -1), human.ravel())
+
+
+UNITS = {
+    "lowest harmonic": "times the limen",
+    "alternating phase": "% of matches",
+    "shifted": "% of f0",
+    "mistuned": "% of f0",
+    "transposed": "times the limen",
+}
+"""Those of each experiment's `error`."""
+
+
+def error(part: str, model: Array, human: Array) -> Array:
+    """How far off the model is, in the listeners' own units, for each resample.
+
+    For limens it is the RMS factor, and for shifts the RMS difference. For matches it is the share
+    that would have to move to another bin.
+    """
+    if part == "alternating phase":
+        return 100 * (1 - np.minimum(model, human).sum(axis=-1).mean(axis=-1))
+    if part in ("shifted", "mistuned"):
+        return np.sqrt(np.mean((model - human) ** 2, axis=(1, 2)))
+    return np.exp(np.sqrt(np.mean(np.log(np.minimum(model, 100) / human) ** 2, axis=(1, 2))))

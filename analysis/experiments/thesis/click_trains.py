@@ -178,7 +178,7 @@ def _findings(rows: pd.DataFrame, observer: Observer) -> list[Finding]:
         worst.value >= 0.9,
     )
     like_listeners = [_crossing(rows, "broad"), _crossing(rows, "dark"), _order(rows)]
-    if family == "coupled":
+    if family in ("coupled", "listeners"):
         return [*like_listeners, steady]
     if family == "uncoupled":
         return [*_without_coupling(rows), steady]

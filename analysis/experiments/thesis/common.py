@@ -35,8 +35,9 @@ def trials(
     """Repeats of one condition, heard at the sound's own rate and assuming this SNR, if given."""
     assumed = {} if snr_db is None else {"snr_db": snr_db}
     edits = {"sound": {"sample_rate_hz": rate_hz} | assumed, "impulse_response": impulse_response}
+    plain = {"sound": {"sample_rate_hz": rate_hz}}
     return [
-        Trial(condition, repeat, sound, rate_hz, task, edits, _FULL_SCALE_DB_SPL)
+        Trial(condition, repeat, sound, rate_hz, task, edits, _FULL_SCALE_DB_SPL, plain_edits=plain)
         for repeat in range(repeats)
     ]
 

@@ -13,8 +13,11 @@ from .. import drawing
 from ..design import Experiment, Finding
 from ..observers import Observer
 from ..summaries import cents, share
-from ..tasks import Match
+from ..tasks import Detect, Match
 from .common import as_counted, draw_pitches, draw_profiles, grid, mostly, near, trials
+
+_DETECTED = {"4+, pitched or not": 1, "plain, pitched or not": 0}
+"""The delayed noise's gain, in the trials that ask whether there is a pitch at all."""
 
 
 def _within(hz: object) -> str:
@@ -30,9 +33,9 @@ def _rippled(gain: int, iterations: int, rng: np.random.Generator) -> np.ndarray
 def rippled_noise(quick: bool) -> Experiment:
     """Section 4.3, after Yost (1996)."""
 
-    def findings(rows: pd.DataFrame, _: Observer) -> list[Finding]:
+    def findings(rows: pd.DataFrame, observer: Observer) -> list[Finding]:
         of = dict(list(rows.groupby("noise")))
-        return [
+        found = [
             as_counted("4.3 rippled noise 1+", 10, 10, _within(250), near(of["1+"], 250)),
             as_counted("4.3 rippled noise 4+", 10, 10, _within(250), near(of["4+"], 250)),
             as_counted(
@@ -49,8 +52,21 @@ def rippled_noise(quick: bool) -> Experiment:
                 near(of["4−"], 125),
             ),
         ]
+        if observer.family != "listeners":
+            return found
+        rippled, plain = (of[name]["response"] == "pitch" for name in _DETECTED)
+        sides = near(of["1−"], 250 * 0.88) | near(of["1−"], 250 * 1.14)
+        expected = "Listeners hear a pitch to each side of 250 Hz, at 220 or 285 Hz."
+        found[2] = mostly("4.3 rippled noise 1−", expected, _within("either 220 or 285"), sides)
+        called, expected = "share called pitched", "Listeners hear a pitch in 4+."
+        return [
+            *found,
+            mostly("4.3 rippled noise is pitched", expected, called, rippled),
+            mostly("4.3 plain noise is not", "With no ripple they hear none.", "share not", ~plain),
+        ]
 
     def draw(rows: pd.DataFrame, profiles: Axes, pitches: Axes) -> None:
+        rows = rows[~rows["noise"].isin(_DETECTED)]
         for name, own in rows.groupby("noise", sort=False):
             draw_profiles(own, profiles, label=name)
         drawing.legend(profiles)
@@ -70,6 +86,17 @@ def rippled_noise(quick: bool) -> Experiment:
                 (2 if quick else 20) * (5 if (gain, iterations) == (-1, 1) else 2) // 2,
                 partial(_rippled, gain, iterations),
                 grid(250 / 2 ** (1 / 3), 1),
+                20000,
+            )
+        ]
+        + [
+            trial
+            for name, gain in _DETECTED.items()
+            for trial in trials(
+                {"noise": name},
+                2 if quick else 10,
+                partial(_rippled, gain, 4),
+                Detect((99, 397)),
                 20000,
             )
         ],
@@ -112,8 +139,11 @@ def _edge(edge_hz: float, side: Any, rng: np.random.Generator) -> np.ndarray:
 def edge_pitch(quick: bool) -> Experiment:
     """Section 4.7, after Small and Daniloff (1967)."""
 
-    def findings(rows: pd.DataFrame, _: Observer) -> list[Finding]:
-        observed = share(near(rows, rows["edge_hz"]))
+    def findings(rows: pd.DataFrame, observer: Observer) -> list[Finding]:
+        observed = share(at_edge := near(rows, rows["edge_hz"]))
+        if observer.family == "listeners":
+            expected = "Listeners hear a pitch just inside the edge."
+            return [mostly("4.7 edge pitch", expected, "share within a semitone of it", at_edge)]
         return [
             Finding(
                 "4.7 no edge pitch",

@@ -120,9 +120,23 @@ def mistuned_harmonics(quick: bool) -> Experiment:
     def shift(rows: pd.DataFrame) -> Array:
         return np.asarray(100 * (rows["f0_hz"] / 200 - 1))
 
-    def findings(rows: pd.DataFrame, _: Observer) -> list[Finding]:
-        groups = rows.groupby(["rank", "mistuning_percent"])
-        largest = max(mean(shift(own) * np.sign(key[1])) for key, own in groups)
+    def pull(rows: pd.DataFrame) -> Array:
+        return np.asarray(shift(rows) * np.sign(rows["mistuning_percent"]))
+
+    def findings(rows: pd.DataFrame, observer: Observer) -> list[Finding]:
+        if observer.family == "listeners":
+            observed = mean(pull(rows[rows["mistuning_percent"].abs() == 3]))
+            return [
+                Finding(
+                    "4.7 shift from a mistuned harmonic",
+                    "Listeners' pitch follows a low harmonic that is mistuned by 3%.",
+                    "the mean shift towards such a mistuning, in % of f0",
+                    *observed,
+                    "From 0.5 to 1.",
+                    0.5 <= observed.value <= 1,
+                )
+            ]
+        largest = max(mean(pull(own)) for _, own in rows.groupby(["rank", "mistuning_percent"]))
         return [
             Finding(
                 "4.7 no shift from a mistuned harmonic",
