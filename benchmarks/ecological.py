@@ -8,11 +8,18 @@ against the lowest harmonic, with no ear. Both resume from the folder.
 """
 
 import argparse
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 from common import DATA, needs
+from matplotlib.figure import Figure
 
-from bayespitch.analysis import Conditions, fit_prior
+from bayespitch.analysis import Conditions, Experiment, fit_prior, run_experiment
+from bayespitch.analysis.experiments.discrimination import Pairs
+from bayespitch.analysis.experiments.five.scoring import CLASS_PERCENT
+from bayespitch.analysis.experiments.five.sounds import lowest_harmonic
+from bayespitch.analysis.experiments.limens import limen_trials
 from bayespitch.models import load_spec
 
 START = load_spec("coupled").edit(
@@ -35,6 +42,7 @@ FREE = [
 HELD_OUT = ["[o-x]*", "harp*"]
 """Nine instruments, the ten speakers of PTDB-TUG, and rain, street, train and wind."""
 
+RANKS = (1, 3, 5, 7, 9, 11, 13, 16, 20, 25, 30)
 USUAL = {"recordings": [DATA / "notes", DATA / "voices"], "noises": [DATA / "noise"]}
 WORLDS = {
     "natural": {},
@@ -56,8 +64,36 @@ def fit(args):
         print(world, path.with_suffix(".txt").read_text(), sep="\n", flush=True)
 
 
+def limens(args):
+    """Sine-phase complexes at 200 Hz from the first of the five experiments, scored as it scores them."""
+    specs = [load_spec(args.out / f"{world}.toml") for world in args.worlds]
+    specs = [s.edit(ear={"kind": "none"}, task=dict(load_spec("ecological").task)) for s in specs]
+    trials = [
+        trial
+        for rank in RANKS
+        for trial in limen_trials(
+            {"rank": rank}, partial(lowest_harmonic, rank, "sine", 200), 200, 32000, 24, 6
+        )
+    ]
+    sweep = Experiment("worlds", "Limens", "", (), trials, lambda *_: [], lambda _: Figure())
+    rows = run_experiment(sweep, args.out / "limens", specs).trials
+
+    def limen(own):
+        pairs = Pairs(own["true_hz"], np.array(own["quantiles_hz"].tolist()), own["rank"])
+        return pairs.fitted_limens(np.ones((1, len(own))), CLASS_PERCENT).item()
+
+    table = rows.groupby(["rank", "model"], sort=False)[rows.columns].apply(limen).unstack()
+    print(table.T.round(2).to_string())
+    if args.plot:
+        ax = table.plot(
+            logy=True, marker="o", xlabel="lowest harmonic", ylabel="limen (%)", figsize=(6, 3.6)
+        )
+        ax.legend(title="fitted to", frameon=False)
+        ax.figure.savefig(args.plot, dpi=110, bbox_inches="tight")
+
+
 if __name__ == "__main__":
-    tasks = {"fit": fit}
+    tasks = {"fit": fit, "limens": limens}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("task", choices=tasks)
     parser.add_argument("--out", type=Path, required=True)

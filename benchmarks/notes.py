@@ -2,7 +2,7 @@
 
 python benchmarks/notes.py notes [--conditions clean white0 pink-10 ...] [--no-ear] [--plot PNG]
 python benchmarks/notes.py peers [--conditions ...] [--duration SECONDS]
-python benchmarks/notes.py sines|noises [--no-ear]
+python benchmarks/notes.py sines|noises|vibrato [--no-ear]
 """
 
 import argparse
@@ -10,13 +10,21 @@ import time
 
 import numpy as np
 import soundfile
-from common import CONDITIONS, DATA, is_near, note_labels, report_calibration, with_noise
+from common import (
+    BACKGROUNDS,
+    CONDITIONS,
+    DATA,
+    is_near,
+    note_labels,
+    report_calibration,
+    with_noise,
+)
 from peers import FORCED, PEERS
 from scipy import signal
 
 from bayespitch.inference import estimate_pitch
 from bayespitch.models import load_spec
-from bayespitch.stimuli import noise, pure_tone
+from bayespitch.stimuli import add_masker, noise, pure_tone
 
 RANGE_HZ = (40.0, 2500.0)
 
@@ -137,14 +145,44 @@ def synthetic(args):
     )
 
 
+def vibrato(args):
+    """How often the 95% interval holds the mean pitch of a window, for notes whose pitch is known."""
+    spec, rng, time_s = spec_of(args), np.random.default_rng(args.seed), np.arange(2560) / 32000
+    for cents in (10, 30, 60):
+        inside, widths = [], []
+        for _ in range(40 // args.every):
+            phase = 2 * np.pi * (rng.uniform(5, 7) * time_s + rng.random())
+            f0_hz = 110 * 2 ** (rng.uniform(0, 3) + cents / 1200 * np.sin(phase))
+            ranks = np.arange(1, min(20, 12000 // f0_hz.max()) + 1)[:, None]
+            levels = ranks ** -rng.uniform(0.7, 2) * rng.lognormal(0, 0.5, ranks.shape)
+            cycles = ranks * np.cumsum(f0_hz) / 32000 + rng.random(ranks.shape)
+            note = add_masker(
+                (levels * np.cos(2 * np.pi * cycles)).sum(axis=0), 32000, 20, seed=rng
+            )
+            low, high = estimate_pitch(note, 32000, spec).modes[0].interval_hz
+            inside.append(low <= f0_hz.mean() <= high)
+            widths.append(1200 * np.log2(high / low))
+        print(
+            f"±{cents} cents: {share(np.array(inside))}, median width {np.median(widths):.1f} cents"
+        )
+
+
 def main():
-    tasks = {"notes": notes, "peers": peers, "sines": synthetic, "noises": synthetic}
+    tasks = {
+        "notes": notes,
+        "peers": peers,
+        "sines": synthetic,
+        "noises": synthetic,
+        "vibrato": vibrato,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("task", choices=tasks, help="peers needs the `peers` extra")
     parser.add_argument("--every", type=int, default=1, help="take one sound in this many")
     parser.add_argument("--model", default="natural")
     parser.add_argument("--no-ear", action="store_true")
-    parser.add_argument("--conditions", nargs="+", choices=CONDITIONS, default=list(CONDITIONS))
+    parser.add_argument(
+        "--conditions", nargs="+", choices=[*CONDITIONS, *BACKGROUNDS], default=list(CONDITIONS)
+    )
     parser.add_argument("--duration", type=float, default=0.08, help="of each note, up to 0.4 s")
     parser.add_argument("--plot", help="where to draw the reliability of the probabilities")
     parser.add_argument("--seed", type=int, default=0)

@@ -140,9 +140,11 @@ def fit_prior(
         return made
 
     sides = {"fitted": side(False)} | ({"held out": side(True)} if hold_out else {})
-    best, settled = maximise(
-        lambda s: scores(s, sides["fitted"])[by].mean(), spec, groups, progress
-    )
+
+    def objective(candidate: Spec, hasty: bool) -> float:
+        return scores(candidate, sides["fitted"][:: 1 + hasty])[by].mean()
+
+    best, settled = maximise(objective, spec, groups, progress)
     rows = [
         {"excerpts": name, "count": len(own), "spec": when} | scores(one, own).mean().to_dict()
         for name, own in sides.items()

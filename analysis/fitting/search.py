@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -13,13 +14,14 @@ from ...models.messages import hint
 from ...models.spec import Spec
 
 _STEP_DB, _STEP_DB_PER_OCTAVE, _STEP_FACTOR = 6.0, 2.0, 2.0
-"""A first step: added to a level or to a slope, and multiplying any other setting."""
-_FURTHEST, _FINEST = 5.0, 0.1
-"""In first steps: how far a setting may go, and how finely it is placed."""
+"""A step: added to a level or to a slope, and multiplying any other setting."""
+_SURVEYED, _FURTHEST = 2.5, 5.0
+"""In those steps, to each side: how far the survey looks, and how far a setting may then go."""
+_RADII = 0.5, 0.1
+"""In the same: the climb's first and last moves."""
 _DIGITS = 3
-_TRIALS, _PASSES = 12, 3
-"""The most evaluations in a pass, for each free number. A score on few sounds is rough, and can hold a
-search back once its steps are small, so it starts again with large ones until that gains nothing."""
+_SURVEY_TRIALS, _CLIMB_TRIALS = 20, 10
+"""The most evaluations in each, for each free number."""
 
 
 @dataclass(frozen=True)
@@ -66,19 +68,21 @@ class Free:
 
 
 def maximise(
-    objective: Callable[[Spec], float],
+    objective: Callable[[Spec, bool], float],
     spec: Spec,
     free: Sequence[Sequence[Free]],
     progress: Progress = quietly,
 ) -> tuple[Spec, bool]:
-    """The best spec by quadratic models (COBYQA), which need no gradient, and whether it settled.
+    """The best spec, and whether the search settled there.
 
+    A score on few sounds is rough and has narrow ridges, which stop a local search. So DIRECT surveys
+    a box, telling `objective` that it may be hasty, and COBYQA climbs from its best point.
     The settings of each group in `free` take the same steps.
     """
     if any(len({one.size for one in group}) > 1 for group in free):
         raise ValueError("settings that move together must have as many numbers as each other")
     ends = np.cumsum([group[0].size for group in free])
-    budget, costs = _TRIALS * int(ends[-1] + 1), dict[tuple[float, ...], float]()
+    size, tried = int(ends[-1]), count()
 
     def spec_at(steps: Array, digits: int) -> Spec:
         # Every key is given again, lest a new value unset the weights that go with it.
@@ -88,22 +92,17 @@ def maximise(
                 tables[one.table][one.key] = one.moved(own, digits)
         return spec.edit(**tables)
 
-    def cost(steps: Array) -> float:
-        progress("fitting", len(costs), _PASSES * budget)
+    def cost(steps: Array, hasty: bool) -> float:
+        progress("fitting", next(tried), (_SURVEY_TRIALS + _CLIMB_TRIALS) * size)
         try:
             candidate = spec_at(steps, 12)
         except ValueError:  # past a setting's limits
             return np.inf
-        if (key := tuple(steps)) not in costs:
-            costs[key] = -objective(candidate)
-        return costs[key]
+        return -objective(candidate, hasty)
 
-    options = {"maxfev": budget, "initial_tr_radius": 1.0, "final_tr_radius": _FINEST}
-    bounds, best = [(-_FURTHEST, _FURTHEST)] * ends[-1], np.zeros(ends[-1])
-    for _ in range(_PASSES):
-        last = best
-        optimize.minimize(cost, best, method="COBYQA", bounds=bounds, options=options)
-        best = np.array(min(costs, key=costs.__getitem__))
-        if settled := np.abs(best - last).max() <= 2 * _FINEST:
-            break
-    return spec_at(best, _DIGITS), bool(settled and np.abs(best).max() < _FURTHEST)
+    box, bounds = ([(-reach, reach)] * size for reach in (_SURVEYED, _FURTHEST))
+    start = optimize.direct(cost, box, args=(True,), maxfun=_SURVEY_TRIALS * size, eps=1e-9).x
+    options: dict[str, float] = {"maxfev": _CLIMB_TRIALS * (size + 1)}
+    options |= zip(("initial_tr_radius", "final_tr_radius"), _RADII, strict=True)
+    found = optimize.minimize(cost, start, (False,), "COBYQA", bounds=bounds, options=options)
+    return spec_at(found.x, _DIGITS), bool(found.success and np.abs(found.x).max() < _FURTHEST)
