@@ -190,7 +190,9 @@ class Wandering(PulseTrain):
         origin = (samples - 1) / 2 * bool(self.numeric.aperiodicity_percent)
         phases = 2 * np.pi * np.outer((taps - origin) / rate_hz, _ORDERS) * f0_hz
         cosine, sine = (self.pulse_harmonics(f0_hz)[i, shape % self._steady_shapes] for i in (0, 1))
-        swing = (pt.cos(phases) @ cosine + pt.sin(phases) @ sine) * (shape < self._steady_shapes)
+        swing = (pt.cos(phases) @ cosine + pt.sin(phases) @ sine) * pt.lt(
+            shape, self._steady_shapes
+        )
         matrix = pt.dot(spread * (1 + swing), spread.T)
         return matrix / pt.diag(matrix).mean()
 

@@ -133,3 +133,43 @@ def test_a_mistuned_harmonic_pulls_the_fitted_pitch_until_it_is_heard_apart():
     below, none, above, far = map(shift_percent, (-2, 0, 2, 10))
     assert below + 0.1 < none < above - 0.1
     assert far == pytest.approx(none, abs=0.05)
+
+
+@pytest.mark.parametrize("read_out", ["peak", "draw"])
+def test_decision_noise_adds_to_the_spread_of_matches(drawing, read_out):
+    clear, task = pure_tone(300, 0.05, 8000), Match(250, 350)
+    found = []
+    for cents in (0.0, 30.0):
+        listener = Listener(
+            "a", drawing[0].spec.edit(task={"read_out": read_out, "decision_sd_cents": cents})
+        )
+        percept = listener.listen(clear, 8000, Trial({}, 0, None, 8000, task), 0)
+        found.append([task.answer(percept) for _ in range(150)])
+    sharp, noisy = (np.std(1200 * np.log2([a.f0_hz for a in own])) for own in found)
+    assert noisy == pytest.approx(np.hypot(sharp, 30), rel=0.15)
+    assert np.std(1200 * np.log2(found[1][0].quantiles_hz)) == pytest.approx(
+        np.hypot(sharp, 30), rel=0.06
+    )
+
+
+def test_errors_are_in_the_listeners_units():
+    human = np.array([[1.0, 2.0, 4.0]])
+    assert scoring.error("transposed", np.array([human * [3, 1 / 3, 3]]), human) == pytest.approx(3)
+    assert scoring.error("shifted", np.array([human - 0.5]), human) == pytest.approx(0.5)
+    matches = np.array([[[0.5, 0.5, 0]]])
+    assert scoring.error("alternating phase", matches, np.array([[0, 0.2, 0.8]])) == pytest.approx(
+        80
+    )
+
+
+def test_a_spec_that_is_judged_by_listeners_keeps_its_prior_and_is_held_to_their_findings(small):
+    listener = Listener("a", small.edit(sound={"snr_db": -17}, task={"judged_by": "listeners"}))
+    trial = built_in("click-trains", quick=True)[0].trials[0]
+    told, untold = (own.spec_for(trial) for own in (Listener("b", small), listener))
+    assert told.source.decay_ms and untold.source == small.source
+    assert (untold.sound.snr_db, untold.sound.sample_rate_hz) == ((-17,), 44000)
+    (mistuned,) = built_in("mistuned-harmonics", quick=True)
+    for pull, verdict in [(0.0, False), (0.7, True), (1.5, False)]:
+        rows = pd.DataFrame([trial.condition for trial in mistuned.trials])
+        rows["f0_hz"] = 200 + 2 * pull * np.sign(rows["mistuning_percent"])
+        assert mistuned.findings(rows, listener)[0].reproduced == verdict

@@ -37,6 +37,13 @@ SOURCES = {
     "aperiodic": {"aperiodicity_percent": 2.0, "stiffness": 1e-3},
     "own": own_parts.Drifting(),
 }
+PULSING = {"aperiodicity_percent": 2.0, "jitter_percent": 3.0, "glide_octaves_per_s": 5.0}
+WANDERING = {
+    "jittered": {"jitter_percent": 3.0},
+    "pulsing": PULSING,
+    "steady or pulsing": PULSING | {"p_steady": 0.5},
+}
+"""Their default evidence is spectral, so `test_wandering` holds the methods to each other."""
 BACKGROUNDS = {"white": {}, "coloured": {"kind": "coloured", "terms": 4}, "own": own_parts.Rumble()}
 EARS = {
     "gaussian": {},
@@ -51,7 +58,7 @@ COLOUR = np.array([2.0, 0.3, -0.2, 0.8, -1.0, 0.5, 0.4])
 def made(source="steady", background="white", ear="none"):
     spec = BASE
     for table, role, part in [
-        ("impulse_response", "source", SOURCES[source]),
+        ("impulse_response", "source", (SOURCES | WANDERING)[source]),
         ("background", "background", BACKGROUNDS[background]),
         ("ear", "ear", EARS[ear]),
     ]:
@@ -80,7 +87,7 @@ def assert_draws_are_normal(draws, mean, covariance):
     assert np.std(products) < 1.1 / np.sqrt(len(draws))
 
 
-@pytest.mark.parametrize("name", SOURCES)
+@pytest.mark.parametrize("name", SOURCES | WANDERING)
 def test_a_source(name):
     spec = made(source=name).edit(sound={"snr_db": 0})
     source, mixture, noise = spec.source, Mixture(spec, 120), POWER / 2 * np.eye(120)
