@@ -46,10 +46,10 @@ RANKS = (1, 3, 5, 7, 9, 11, 13, 16, 20, 25, 30)
 USUAL = {"recordings": [DATA / "notes", DATA / "voices"], "noises": [DATA / "noise"]}
 WORLDS = {
     "natural": {},
-    "speech": {"recordings": [DATA / "voices"], "hold_out": HELD_OUT[:1], "excerpts": 200},
-    "music": {"recordings": [DATA / "notes"], "excerpts": 200},
-    "high-passed": {"conditions": Conditions(high_pass_hz=1000.0), "excerpts": 200},
-    "noiseless": {"noises": [], "excerpts": 200},
+    "speech": {"recordings": [DATA / "voices"], "hold_out": HELD_OUT[:1], "excerpts": 160},
+    "music": {"recordings": [DATA / "notes"], "excerpts": 160},
+    "high-passed": {"conditions": Conditions(high_pass_hz=1000.0), "excerpts": 160},
+    "noiseless": {"noises": [], "excerpts": 160},
 }
 
 

@@ -7,11 +7,12 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from scipy import optimize, special
 
 from ...inference.search.screen import Grid
 from ...inference.solver import Laplace
 from ...inference.threads import Progress, quietly, spread
-from ...models.arrays import log_sum_exp
+from ...models.arrays import Array
 from ...models.hearing import hear
 from ...models.loading import SpecLike, load_spec
 from ...models.response import window_of
@@ -25,26 +26,38 @@ _NEAR = np.log(2) / 24
 """A label stands for the pitches within 50 cents of it."""
 _LAPSE = 0.02
 """The share of labels that are taken to be wrong altogether, lest a few of them decide the fit."""
+_CONFIDENCE = 1e-3, 10.0
+"""The range of the factor on log probabilities."""
 
 
-def scores(spec: Spec, excerpts: Sequence[Excerpt]) -> pd.DataFrame:
-    """For each excerpt, seen with no ear and given that it has a pitch, by the spectral evidence.
+def scores(spec: Spec, excerpts: Sequence[Excerpt]) -> dict[str, float]:
+    """Means over excerpts, which are seen with no ear, known to have a pitch, and screened.
 
-    The columns are log P(sound, label) as `evidence`, log P(label | sound) as `log-score`, and
-    whether the most probable pitch is `right`.
+    `evidence` is log P(sound, label), and `right` the share whose most probable pitch is the label's.
+    `log-score` is log P(label | sound) once every log probability is multiplied by the best
+    `confidence`. Without that factor a fit would bend the prior only to make it less sure.
     """
     direct = spec.edit(ear={"kind": "none"}, actual_ear=None)
 
-    def score(excerpt: Excerpt) -> tuple[float, float, bool]:
+    def heard(excerpt: Excerpt) -> tuple[Array, Array]:
         laplace = Laplace(hear(excerpt.sound, excerpt.rate_hz, direct), direct)
-        grid = Grid(laplace.mixture, *direct.range_hz)
-        masses, label = laplace.landscape(grid).screened + np.log(grid.step), np.log(excerpt.f0_hz)
+        grid, label = Grid(laplace.mixture, *direct.range_hz), np.log(excerpt.f0_hz)
         near = np.diff(np.clip(grid.edges, label - _NEAR, label + _NEAR)) / grid.step
-        joint = float(log_sum_exp(masses[near > 0] + np.log(near[near > 0])))
-        chance = (1 - _LAPSE) * np.exp(joint - log_sum_exp(masses)) + _LAPSE * near.mean()
-        return joint, float(np.log(chance)), near[masses.argmax()] > 0.5
+        return laplace.landscape(grid).screened + np.log(grid.step), near
 
-    return pd.DataFrame(spread(score, excerpts), columns=["evidence", "log-score", "right"])
+    masses, near = map(np.array, zip(*spread(heard, excerpts), strict=True))
+
+    def loss(log_confidence: float) -> float:
+        chances = np.sum(special.softmax(np.exp(log_confidence) * masses, axis=1) * near, axis=1)
+        return -np.log((1 - _LAPSE) * chances + _LAPSE * near.mean(axis=1)).mean()
+
+    best = optimize.minimize_scalar(loss, bounds=np.log(_CONFIDENCE), options={"xatol": 0.02})
+    return {
+        "evidence": float(special.logsumexp(masses, axis=1, b=near).mean()),
+        "log-score": -float(best.fun),
+        "confidence": float(np.exp(best.x)),
+        "right": float(np.mean(near[np.arange(len(near)), masses.argmax(axis=1)] > 0.5)),
+    }
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +69,7 @@ class PriorFit:
     values
         Each free setting's, before and after.
     table
-        The mean `scores` before and after, on the excerpts that were fitted and on any held out.
+        The `scores` before and after, on the excerpts that were fitted and on any held out.
     settled
         Whether the search ended at a maximum, and not at its budget or at the end of its reach.
     """
@@ -140,13 +153,9 @@ def fit_prior(
         return made
 
     sides = {"fitted": side(False)} | ({"held out": side(True)} if hold_out else {})
-
-    def objective(candidate: Spec, hasty: bool) -> float:
-        return scores(candidate, sides["fitted"][:: 1 + hasty])[by].mean()
-
-    best, settled = maximise(objective, spec, groups, progress)
+    best, settled = maximise(lambda one: scores(one, sides["fitted"])[by], spec, groups, progress)
     rows = [
-        {"excerpts": name, "count": len(own), "spec": when} | scores(one, own).mean().to_dict()
+        {"excerpts": name, "count": len(own), "spec": when} | scores(one, own)
         for name, own in sides.items()
         for when, one in (("before", spec), ("after", best))
     ]

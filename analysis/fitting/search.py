@@ -15,13 +15,11 @@ from ...models.spec import Spec
 
 _STEP_DB, _STEP_DB_PER_OCTAVE, _STEP_FACTOR = 6.0, 2.0, 2.0
 """A step: added to a level or to a slope, and multiplying any other setting."""
-_SURVEYED, _FURTHEST = 2.5, 5.0
-"""In those steps, to each side: how far the survey looks, and how far a setting may then go."""
-_RADII = 0.5, 0.1
-"""In the same: the climb's first and last moves."""
+_FURTHEST, _FINEST = 5.0, 0.05
+"""In those steps: how far a setting may go, and how finely it is placed."""
 _DIGITS = 3
-_SURVEY_TRIALS, _CLIMB_TRIALS = 20, 10
-"""The most evaluations in each, for each free number."""
+_TRIALS = 15
+"""The most evaluations, for each free number and one more."""
 
 
 @dataclass(frozen=True)
@@ -68,15 +66,13 @@ class Free:
 
 
 def maximise(
-    objective: Callable[[Spec, bool], float],
+    objective: Callable[[Spec], float],
     spec: Spec,
     free: Sequence[Sequence[Free]],
     progress: Progress = quietly,
 ) -> tuple[Spec, bool]:
-    """The best spec, and whether the search settled there.
+    """The best spec by quadratic models (COBYQA), which need no gradient, and whether it settled there.
 
-    A score on few sounds is rough and has narrow ridges, which stop a local search. So DIRECT surveys
-    a box, telling `objective` that it may be hasty, and COBYQA climbs from its best point.
     The settings of each group in `free` take the same steps.
     """
     if any(len({one.size for one in group}) > 1 for group in free):
@@ -92,17 +88,15 @@ def maximise(
                 tables[one.table][one.key] = one.moved(own, digits)
         return spec.edit(**tables)
 
-    def cost(steps: Array, hasty: bool) -> float:
-        progress("fitting", next(tried), (_SURVEY_TRIALS + _CLIMB_TRIALS) * size)
+    def cost(steps: Array) -> float:
+        progress("fitting", next(tried), _TRIALS * (size + 1))
         try:
             candidate = spec_at(steps, 12)
         except ValueError:  # past a setting's limits
             return np.inf
-        return -objective(candidate, hasty)
+        return -objective(candidate)
 
-    box, bounds = ([(-reach, reach)] * size for reach in (_SURVEYED, _FURTHEST))
-    start = optimize.direct(cost, box, args=(True,), maxfun=_SURVEY_TRIALS * size, eps=1e-9).x
-    options: dict[str, float] = {"maxfev": _CLIMB_TRIALS * (size + 1)}
-    options |= zip(("initial_tr_radius", "final_tr_radius"), _RADII, strict=True)
-    found = optimize.minimize(cost, start, (False,), "COBYQA", bounds=bounds, options=options)
+    options = {"maxfev": _TRIALS * (size + 1), "initial_tr_radius": 1.0, "final_tr_radius": _FINEST}
+    bounds = [(-_FURTHEST, _FURTHEST)] * size
+    found = optimize.minimize(cost, np.zeros(size), method="COBYQA", bounds=bounds, options=options)
     return spec_at(found.x, _DIGITS), bool(found.success and np.abs(found.x).max() < _FURTHEST)

@@ -79,7 +79,7 @@ def test_a_search_keeps_weights_and_infinities_and_moves_a_group_together():
     spec = START.edit(impulse_response=keys)
     groups = [["centroid_scale"], ["aperiodicity_percent", "jitter_percent"]]
 
-    def objective(one, _):
+    def objective(one):
         return -np.sum(
             np.log([one.source.centroid_scale[0] / 120, one.source.jitter_percent / 0.2]) ** 2
         )

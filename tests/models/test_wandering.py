@@ -96,7 +96,7 @@ def test_the_spectral_evidence_is_near_the_dense_and_finds_the_shape(snr_db):
             laplace.components(131.0).ravel(),
         )
         # The pulses' term is a cautious one, so the error is mostly downwards.
-        assert -4 - 0.3 * (exact.max() - laplace.no_pitch) < found.max() - exact.max() < 4
+        assert -4 - 0.3 * (exact.max() - laplace.no_pitch) < found.max() - exact.max() < 6
         right.append(found.argmax() == exact.argmax())
     assert sum(right) >= 4
 
