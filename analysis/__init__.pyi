@@ -7,6 +7,7 @@ from .experiments.limens import difference_limen as difference_limen
 from .experiments.runner import run_experiment as run_experiment
 from .experiments.table import read_trials as read_trials
 from .experiments.tasks import Choice as Choice
+from .experiments.tasks import Detect as Detect
 from .experiments.tasks import HigherOrLower as HigherOrLower
 from .experiments.tasks import Match as Match
 from .fitting.corpus import Conditions as Conditions

@@ -33,12 +33,8 @@ START = load_spec("coupled").edit(
         "jitter_percent": 1.0,
     },
 )
-FREE = [
-    "snr_db",
-    "centroid_scale",
-    "tilt_db_per_octave",
-    "aperiodicity_percent+jitter_percent",
-]
+LEVELS = ["snr_db", "centroid_scale", "tilt_db_per_octave"]
+WIDTHS = ["aperiodicity_percent", "jitter_percent"]
 HELD_OUT = ["[o-x]*", "harp*"]
 """Nine instruments, the ten speakers of PTDB-TUG, and rain, street, train and wind."""
 
@@ -54,13 +50,17 @@ WORLDS = {
 
 
 def fit(args):
+    """How far sources wander, by their evidence with no noise. Then the levels, by log score in noise."""
     for world in args.worlds:
         if not (path := args.out / f"{world}.toml").exists():
-            found = fit_prior(
-                free=FREE, spec=START, **USUAL | {"hold_out": HELD_OUT} | WORLDS[world]
+            options = USUAL | {"hold_out": HELD_OUT} | WORLDS[world]
+            clean = fit_prior(
+                free=LEVELS + WIDTHS, spec=START, by="evidence", **options | {"noises": []}
             )
+            widths = {key: clean.summary()["values"][key] for key in WIDTHS}
+            found = fit_prior(free=LEVELS, spec=START.edit(impulse_response=widths), **options)
             path.write_text(found.spec.edit(name=world).to_toml())
-            path.with_suffix(".txt").write_text(f"{found}\n")
+            path.with_suffix(".txt").write_text(f"{clean}\n\n{found}\n")
         print(world, path.with_suffix(".txt").read_text(), sep="\n", flush=True)
 
 

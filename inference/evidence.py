@@ -63,13 +63,16 @@ def log_evidence(
     f0 = checked_f0(f0_hz, spec := load_spec(spec))
     if method != "laplace" and spec.is_sampled:
         return _sampled(response, spec, f0, method, gradients, seed, progress)
-    refit = refit or curvature == "exact"
+    refit = (
+        refit or curvature == "exact" or method != "laplace"
+    )  # with nothing to sample, it is exact
     laplace = Laplace(
         response, spec, progress, curvature="bulk" if curvature == "exact" else curvature
     )
     values = laplace.refitted(f0, curvature) if refit else laplace.log_evidence(f0)
     modes = "none needed" if laplace.likelihood.is_gaussian else "own" if refit else "shared"
     attrs = {"method": method, "curvature": curvature, "modes": modes}
+    attrs |= {"evidence": "spectral"} if laplace.is_spectral and not refit else {}
     profile = xr.DataArray(values, {"f0_hz": f0}, name="log_evidence", attrs=attrs)
     if method == "laplace":
         return profile

@@ -37,6 +37,8 @@ _QUIET_ERRORS, _ACTIVE_ERRORS = (110.0, 3.0, 0.01), (400.0, 30.0, 0.25)
 _COLOUR_ERROR, _COLOUR_SHARE = 3.0, 0.2
 """What a fitted background adds: in nats, and as a share of a difference, since a loser's colour is
 seldom its best."""
+_SPECTRAL_ERROR, _SPECTRAL_SHARE = 6.0, 0.3
+"""The same for a source that is scored by its spectrum, as the tests find it beside dense matrices."""
 _ACTIVE_SHARE = 0.018
 """Of the mode's power. The nerve's noise alone puts about 0.014 there."""
 
@@ -124,6 +126,8 @@ class Laplace:
         colour, lost = np.multiply(
             (_COLOUR_ERROR, _COLOUR_SHARE), self.mixture.background.is_fitted
         )
+        lost = max(lost, _SPECTRAL_SHARE * self.is_spectral)
+        colour += _SPECTRAL_ERROR * self.is_spectral
         if self.likelihood.is_gaussian:
             return QUADRATURE_ERROR + colour, QUADRATURE_ERROR + colour, lost
         active = (

@@ -1,7 +1,7 @@
 """`fit_prior`: a spec's free settings, from recordings whose pitch is known."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -26,26 +26,42 @@ _NEAR = np.log(2) / 24
 """A label stands for the pitches within 50 cents of it."""
 _LAPSE = 0.02
 """The share of labels that are taken to be wrong altogether, lest a few of them decide the fit."""
+_STEP = np.log(2) / 120
+"""Ten cents. A wandering source's peaks, in noise, need no finer grid for their mass."""
 _CONFIDENCE = 1e-3, 10.0
 """The range of the factor on log probabilities."""
+
+
+def _masses(spec: Spec, excerpts: Sequence[Excerpt], everywhere: bool) -> tuple[Array, Array]:
+    """(excerpt, cell): log P(sound, pitch) by the screen, and each cell's share that is near the label."""
+    direct = spec.edit(ear={"kind": "none"}, actual_ear=None)
+
+    def heard(excerpt: Excerpt) -> tuple[Array, Array]:
+        laplace = Laplace(hear(excerpt.sound, excerpt.rate_hz, direct), direct)
+        ends = np.log(excerpt.f0_hz) + np.array([-_NEAR, _NEAR])
+        grid = Grid(laplace.mixture, *(direct.range_hz if everywhere else np.exp(ends)))
+        if everywhere and laplace.is_spectral:
+            grid = replace(grid, fineness=min(grid.step / _STEP, 1))
+        near = np.diff(np.clip(grid.edges, *ends)) / grid.step
+        return laplace.landscape(grid).screened + np.log(grid.step), near
+
+    masses, near = zip(*spread(heard, excerpts), strict=True)
+    return np.array(masses), np.array(near)
+
+
+def evidence(spec: Spec, excerpts: Sequence[Excerpt]) -> float:
+    """The mean of log P(sound, label)."""
+    return float(special.logsumexp(_masses(spec, excerpts, everywhere=False)[0], axis=1).mean())
 
 
 def scores(spec: Spec, excerpts: Sequence[Excerpt]) -> dict[str, float]:
     """Means over excerpts, which are seen with no ear, known to have a pitch, and screened.
 
-    `evidence` is log P(sound, label), and `right` the share whose most probable pitch is the label's.
+    `right` is the share whose most probable pitch is the label's.
     `log-score` is log P(label | sound) once every log probability is multiplied by the best
     `confidence`. Without that factor a fit would bend the prior only to make it less sure.
     """
-    direct = spec.edit(ear={"kind": "none"}, actual_ear=None)
-
-    def heard(excerpt: Excerpt) -> tuple[Array, Array]:
-        laplace = Laplace(hear(excerpt.sound, excerpt.rate_hz, direct), direct)
-        grid, label = Grid(laplace.mixture, *direct.range_hz), np.log(excerpt.f0_hz)
-        near = np.diff(np.clip(grid.edges, label - _NEAR, label + _NEAR)) / grid.step
-        return laplace.landscape(grid).screened + np.log(grid.step), near
-
-    masses, near = map(np.array, zip(*spread(heard, excerpts), strict=True))
+    masses, near = _masses(spec, excerpts, everywhere=True)
 
     def loss(log_confidence: float) -> float:
         chances = np.sum(special.softmax(np.exp(log_confidence) * masses, axis=1) * near, axis=1)
@@ -53,7 +69,7 @@ def scores(spec: Spec, excerpts: Sequence[Excerpt]) -> dict[str, float]:
 
     best = optimize.minimize_scalar(loss, bounds=np.log(_CONFIDENCE), options={"xatol": 0.02})
     return {
-        "evidence": float(special.logsumexp(masses, axis=1, b=near).mean()),
+        "evidence": evidence(spec, excerpts),
         "log-score": -float(best.fun),
         "confidence": float(np.exp(best.x)),
         "right": float(np.mean(near[np.arange(len(near)), masses.argmax(axis=1)] > 0.5)),
@@ -153,7 +169,12 @@ def fit_prior(
         return made
 
     sides = {"fitted": side(False)} | ({"held out": side(True)} if hold_out else {})
-    best, settled = maximise(lambda one: scores(one, sides["fitted"])[by], spec, groups, progress)
+
+    def objective(one: Spec) -> float:
+        own = sides["fitted"]
+        return evidence(one, own) if by == "evidence" else scores(one, own)["log-score"]
+
+    best, settled = maximise(objective, spec, groups, progress)
     rows = [
         {"excerpts": name, "count": len(own), "spec": when} | scores(one, own)
         for name, own in sides.items()

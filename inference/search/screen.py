@@ -52,7 +52,7 @@ class Grid:
     mixture: Mixture
     low_hz: float
     high_hz: float
-    fineness: int = 1
+    fineness: float = 1
     half: Literal["first", "rest"] | None = None
 
     @classmethod
