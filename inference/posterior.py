@@ -1,6 +1,6 @@
 """The integral over Ω: each leading peak on its own scale, and what lies between them by sampling."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import xarray as xr
@@ -191,6 +191,8 @@ def _survey(landscape: Landscape, peak: Peak, best: float) -> Hill:
     stride, most = spacing * peak.sd, round(50 / spacing)
 
     guessed = peak.log_mass < best - 6 or not peak.climbed
+    if not guessed and landscape.is_cheap(peak.cell):  # a climb's own height is a parabola's
+        peak = replace(peak, height=landscape.height(peak.log_f0, peak.wanted))
 
     def walk(sign: int) -> tuple[list[float], bool]:
         """The heights on one side, and whether they end in a valley."""

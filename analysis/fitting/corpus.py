@@ -73,6 +73,9 @@ def _columns(path: Path, key: str) -> list[tuple[str | float, float]]:
                 rows.append((row[key] if key == "file" else sheet.number(row[key], "s"), f0_hz))
             except ValueError as error:
                 raise ValueError(f"{sheet.place(line)}: {error}") from None
+        pitches = dict(rows)
+        if twice := [place for place, f0_hz in rows if pitches[place] != f0_hz]:
+            raise ValueError(f"{key} {twice[0]} has two different pitches")
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
     return rows

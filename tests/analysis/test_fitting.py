@@ -127,3 +127,17 @@ def test_bad_input_is_named(corpus, monkeypatch, changes, message):
     monkeypatch.chdir(corpus)
     with pytest.raises(ValueError, match=message):
         fit_prior(**{"recordings": ["notes"], "free": ["snr_db"], "spec": START} | changes)
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("a.wav,200\na.wav,400", "file a.wav has two different pitches"),
+        ("a.wav,-200", "line 2: a pitch cannot be negative"),
+        ("a.wav,A3", "line 2: 'A3' is not a number"),
+    ],
+)
+def test_bad_labels_are_placed(tmp_path, rows, message):
+    (tmp_path / "labels.csv").write_text(f"file,f0_hz\n{rows}\n")
+    with pytest.raises(ValueError, match=f"labels.csv: {message}"):
+        read_labels([tmp_path / "a.wav"])
