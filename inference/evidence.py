@@ -63,9 +63,8 @@ def log_evidence(
     f0 = checked_f0(f0_hz, spec := load_spec(spec))
     if method != "laplace" and spec.is_sampled:
         return _sampled(response, spec, f0, method, gradients, seed, progress)
-    refit = (
-        refit or curvature == "exact" or method != "laplace"
-    )  # with nothing to sample, it is exact
+    # A sampler that has nothing to sample gives the exact value, even for a spectral source.
+    refit = refit or curvature == "exact" or method != "laplace"
     laplace = Laplace(
         response, spec, progress, curvature="bulk" if curvature == "exact" else curvature
     )

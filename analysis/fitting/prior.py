@@ -69,7 +69,6 @@ def scores(spec: Spec, excerpts: Sequence[Excerpt]) -> dict[str, float]:
 
     best = optimize.minimize_scalar(loss, bounds=np.log(_CONFIDENCE), options={"xatol": 0.02})
     return {
-        "evidence": evidence(spec, excerpts),
         "log-score": -float(best.fun),
         "confidence": float(np.exp(best.x)),
         "right": float(np.mean(near[np.arange(len(near)), masses.argmax(axis=1)] > 0.5)),
@@ -85,7 +84,7 @@ class PriorFit:
     values
         Each free setting's, before and after.
     table
-        The `scores` before and after, on the excerpts that were fitted and on any held out.
+        The `evidence` and `scores` before and after, on the excerpts fitted and on any held out.
     settled
         Whether the search ended at a maximum, and not at its budget or at the end of its reach.
     """
@@ -176,7 +175,8 @@ def fit_prior(
 
     best, settled = maximise(objective, spec, groups, progress)
     rows = [
-        {"excerpts": name, "count": len(own), "spec": when} | scores(one, own)
+        {"excerpts": name, "count": len(own), "spec": when, "evidence": evidence(one, own)}
+        | scores(one, own)
         for name, own in sides.items()
         for when, one in (("before", spec), ("after", best))
     ]

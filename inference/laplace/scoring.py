@@ -12,8 +12,8 @@ from ...models.covariances.partials import Columns
 from ...models.sources.either import Either
 from ...models.sources.spectra import Bands
 from ...models.sources.wandering import Pulsing
-from .gaussian import Marginal, Measurement, spectrum_axis
-from .wander import Heard
+from .gaussian import Marginal, Measurement
+from .wander import Heard, masking
 
 _STACK_BYTES = 2**21
 """Covariances are made this many at a time, which keeps them in the cache."""
@@ -136,9 +136,7 @@ def _pulsing_explain(
     if not roughly:
         return explain(form.exact, marginal, power, timbre, shape, roughly)
     # By Wiener's filter, with the ear's error taken to be stationary.
-    samples, cycles = marginal.mode.size, fft.rfftfreq(2 * marginal.mode.size)
-    error = np.interp(cycles, spectrum_axis(samples), marginal.observation.error)
-    noise = marginal.noise.spectrum(cycles) + error
+    samples, noise = marginal.mode.size, masking(marginal)
     own = power * Bands.of(form.spectrum.autocovariance(timbre)[None], 0).periodograms[0]
     heard = fft.rfft(marginal.gradient, 2 * samples) * noise
     source = fft.irfft(heard * own / (own + noise))[:samples]

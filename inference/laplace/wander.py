@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 
 import numpy as np
-from scipy import fft, signal
+from scipy import fft
 
 from ...models.arrays import Array, kernel
 from ...models.part import Window
@@ -32,15 +32,24 @@ _NOTHING = 1e-8
 """A partial with this share of the power is below any background."""
 
 
+def masking(marginal: Marginal) -> Array:
+    """The spectrum of the background and the ear's error together, at every half bin."""
+    cycles = fft.rfftfreq(2 * (samples := marginal.mode.size))
+    error = np.interp(cycles, spectrum_axis(samples), marginal.observation.error)
+    return marginal.noise.spectrum(cycles) + error
+
+
 def _taper(samples: int) -> Array:
-    return signal.windows.tukey(samples + 2, _TAPERED)[1:-1]
+    from scipy.signal import windows  # slow to import, and no other source needs it
+
+    return windows.tukey(samples + 2, _TAPERED)[1:-1]
 
 
 @cache
 def _band_shapes() -> Array:
     """(SD over spread, offset over spread): a band's expected periodogram, times its spread."""
     taper = _taper(1024)
-    overlap = signal.correlate(taper, taper)[taper.size - 1 :] / (taper @ taper)
+    overlap = np.correlate(taper, taper, "full")[taper.size - 1 :] / (taper @ taper)
     shares, step = np.linspace(0, 1, _ROWS)[:, None], _LOBE / 512
     lags = (np.arange(512) + 0.5) * step  # in windows, times the spread in bins
     windows = 2 * lags / _LOBE * np.sqrt(1 - shares**2)
@@ -128,9 +137,8 @@ class Heard:
     def _made(
         cls, marginal: Marginal, window: Window, width: float, glides: tuple[float, ...]
     ) -> Heard:
-        samples, axis, cycles = window.samples, _axis(window, width), fft.rfftfreq(2 * window[0])
-        error = np.interp(cycles, spectrum_axis(samples), marginal.observation.error)
-        noise, taper = marginal.noise.spectrum(cycles) + error, _taper(samples)
+        samples, axis = window.samples, _axis(window, width)
+        noise, taper = masking(marginal), _taper(samples)
         white = fft.irfft(fft.rfft(marginal.gradient, 2 * samples) * np.sqrt(noise))[:samples]
         spectra = [spectrum := fft.rfft(taper * white, 2 * samples)]
         if glides:

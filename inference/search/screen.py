@@ -11,7 +11,6 @@ from itertools import pairwise
 from typing import Any, Literal
 
 import numpy as np
-from scipy.interpolate import CubicSpline
 
 from ...models.arrays import Array, log_sum_exp
 from ...models.mixture import Mixture
@@ -193,6 +192,8 @@ def _wander_scores(form: Wander, grid: Grid, marginal: Marginal, powers: Array) 
 @_scores.register
 def _either_scores(form: Spectra, grid: Grid, marginal: Marginal, powers: Array) -> Array:
     """The better of the two, each on a grid that is fine enough for it."""
+    from scipy.interpolate import CubicSpline  # slow to import, and only this source needs it
+
     first, rest = (_scores(half.lowest, half, marginal, powers) for half in grid.halves)
     rest = CubicSpline(grid.halves[1].nodes, rest)(grid.nodes)
     return np.maximum(first + _shapes_weights(grid)[0], rest, dtype=np.float32)
