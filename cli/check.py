@@ -16,7 +16,7 @@ def check(
     f0: Annotated[
         list[float], Option(metavar="HZ", help="A pitch to check; repeat it for several.")
     ],
-    model: sounds.Model = "natural",
+    model: sounds.Model = "steady",
     gradients: sounds.Gradients = None,
     start: sounds.Start = None,
     duration: sounds.Duration = None,

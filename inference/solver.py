@@ -76,7 +76,9 @@ class Laplace:
         self.spec, self.progress = load_spec(spec), progress
         self.likelihood = likelihood_of(response, self.spec)
         self.mixture = Mixture(self.spec, self.likelihood.samples)
-        self.search = Search(self.likelihood, self.mixture, progress, curvature)
+        self.search = Search(
+            self.likelihood, Grid.of_all_periods(self.mixture), progress, curvature
+        )
         with own_threads():
             self.anchors = spread(self.search.resettle, near) if near else self.search.run()
             spread(lambda anchor: anchor.base, self.anchors)
@@ -190,7 +192,7 @@ class Laplace:
         f0 = checked_f0(f0_hz, self.spec)
         order = np.argsort(f0)  # the dearest first, so that the threads finish together
         widest = max(map(self.mixture.covariances(f0.min()).size, range(self.mixture.shape[1])))
-        together = int(np.clip(min(_COLUMNS // widest, f0.size // 4), 1, 10))
+        together = int(np.clip(min(_COLUMNS // max(widest, 1), f0.size // 4), 1, 10))
         batches = np.array_split(f0[order], -(-f0.size // together))
 
         def totals(batch: Array) -> list[float]:

@@ -50,14 +50,18 @@ class SoundPosterior:
 
     @cached_property
     def _components(self) -> list[Component]:
-        return [Component(self.f0_hz, *place) for place in np.ndindex(self._scores.shape[1:])]
+        return [Component(self.f0_hz, *place) for place in np.argwhere(self._possible).tolist()]
+
+    @property
+    def _possible(self) -> Array:
+        return np.isfinite(self.laplace.mixture.log_weights)
 
     @cached_property
     def components(self) -> xr.Dataset:
         """Along `component`: its `probability` at the pitch, with its SNR, timbre, decay and onset."""
         rows = list(map(self._labels, self._components))
         columns = {name: np.array([row[name] for row in rows]) for name in rows[0]}
-        columns["probability"] = special.softmax(self._scores.max(axis=0).ravel())
+        columns["probability"] = special.softmax(self._scores.max(axis=0)[self._possible])
         return xr.Dataset({name: ("component", values) for name, values in columns.items()})
 
     def over(self, name: str) -> xr.DataArray:
@@ -71,7 +75,10 @@ class SoundPosterior:
     @cached_property
     def periodic(self) -> xr.DataArray:
         """The posterior mean of the sound's periodic part: the sound without its background."""
-        chances, best = self.components["probability"].values, self._scores.argmax(axis=0).ravel()
+        chances, best = (
+            self.components["probability"].values,
+            self._scores.argmax(axis=0)[self._possible],
+        )
         kept = np.flatnonzero(chances >= min(_WORTH_AVERAGING, chances.max()))
         sounds = spread(lambda i: self.laplace.anchors[best[i]].split(self._components[i])[1], kept)
         time = {"time": self.laplace.mixture.window.time_s}
@@ -92,11 +99,11 @@ class SoundPosterior:
         landscape, streams = self.laplace.landscape(), np.random.default_rng(seed).spawn(draws)
         rows = spread(lambda rng: self._draw(landscape, rng), streams)
         coords = coordinates(self.laplace.spec, self.laplace.mixture.samples)
-        if "impulse_response" in rows[0]:
-            taps = max(row["impulse_response"].size for row in rows)
+        if taps := max(len(row.get("impulse_response", ())) for row in rows):
             coords["tap"] = np.arange(taps) / self.laplace.mixture.window.rate_hz
             for row in rows:
-                row["impulse_response"] = np.pad(row["impulse_response"], (0, taps))[:taps]
+                own = row.get("impulse_response", np.full(taps, np.nan))
+                row["impulse_response"] = np.pad(own, (0, taps))[:taps]
         dims = {"periodic": ["time"], "waveform": ["time"], "impulse_response": ["tap"]}
         dims["response"] = [dim for dim in coords if dim != "tap"]
         variables = {n: (["draw", *dims.get(n, [])], [row[n] for row in rows]) for n in rows[0]}
@@ -125,7 +132,8 @@ class SoundPosterior:
         lack = seen.estimate - loadings @ latent - error
         latent += linalg.solve(seen.error + loadings @ loadings.T, lack, assume_a="pos") @ loadings
         periodic = basis.times(loadings @ latent)
-        impulse = mixture.source.impulse_response(mixture.window, f0_hz, component.shape, latent)
+        source = mixture.kind_of(component)[0].source
+        impulse = source.impulse_response(mixture.window, f0_hz, component.shape, latent)
         again = self.laplace.likelihood.nerve.draw(periodic + marginal.noise.draw(rng), rng)
         sounds = {
             "periodic": periodic,

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 from pydantic import BeforeValidator, SerializeAsAny
 
 from .backgrounds.coloured import Coloured
@@ -11,13 +10,12 @@ from .backgrounds.white import White
 from .ears.gaussian import GaussianNerve
 from .ears.none import NoEar
 from .ears.poisson import PoissonNerve
-from .fields import Section
+from .fields import Section, stale_keys
 from .part import Part, with_numbers
 from .period import LogNormal, LogUniform, Period, Tabled
 from .sound import Sound
-from .sources.either import SteadyOrWandering
+from .sources.either import OneOf, built_in_source
 from .sources.from_zero import TrainFromZero
-from .sources.impulse_response import WANDERING_KEYS
 from .sources.steady import SteadyTrain
 from .sources.wandering import Wandering
 
@@ -41,22 +39,9 @@ _KINDS: dict[str, tuple[str, dict[str, type[Part]]]] = {
 TABLES = {table: next(iter(parts.values())) for table, (_, parts) in _KINDS.items()}
 BUILT_IN = (
     Wandering,
-    SteadyOrWandering,
+    OneOf,
     *(part for _, parts in _KINDS.values() for part in parts.values()),
 )
-
-_DEPENDENTS = {
-    "snr_db": ["snr_weights"],
-    "prior": ["median_hz", "sd_octaves", "weights", "table_hz", "table_density"],
-    "decay_periods": ["decay_ms", "decay_weights"],
-    "decay_ms": ["decay_weights"],
-    "onsets": ["onset_weights"],
-    "stiffness": ["stiffness_weights"],
-    "centroid_scale": ["centroid_weights"],
-    "odd_db": ["odd_weights"],
-    "kind": list(PoissonNerve.model_fields.keys() - GaussianNerve.model_fields.keys()),
-}
-"""Keys that are not inherited once the key that they qualify is set anew."""
 
 
 class _Own(dict[str, Any]):
@@ -67,7 +52,9 @@ class _Own(dict[str, Any]):
 
 def inherited(table: Section, changes: Mapping[str, Any]) -> dict[str, Any]:
     """A table's keys with some changed, to be validated again."""
-    stale = {key for changed in changes for key in _DEPENDENTS.get(changed, ())}
+    stale = stale_keys(changes)
+    if "kind" in changes:
+        stale |= PoissonNerve.model_fields.keys() - GaussianNerve.model_fields.keys()
     if isinstance(table, Sound):  # a comparison asks whether anyone chose the SNR
         stale |= set(Sound.model_fields) - table.model_fields_set
     keys = {key: value for key, value in table if key not in stale} | dict(changes)
@@ -90,8 +77,8 @@ def chosen(table: str) -> tuple[Any, ...]:
         kind = (
             given.kind if isinstance(given, _Own) else parts.get(str(keys.get(key)), TABLES[table])
         )
-        if kind is SteadyTrain and any(np.any(keys.get(key)) for key in WANDERING_KEYS):
-            kind = SteadyOrWandering if keys.get("p_steady") else Wandering
+        if kind in (SteadyTrain, TrainFromZero):
+            kind = built_in_source(keys)
         return kind.model_validate(dict(keys))
 
     return BeforeValidator(choose), SerializeAsAny()

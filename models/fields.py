@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -51,6 +51,23 @@ class Section(BaseModel):
     """One table of a spec file."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+_DEPENDENTS = {
+    "snr_db": ["snr_weights"],
+    "prior": ["median_hz", "sd_octaves", "weights", "table_hz", "table_density"],
+    "decay_periods": ["decay_ms", "decay_weights"],
+    "decay_ms": ["decay_weights"],
+    "onsets": ["onset_weights"],
+    "stiffness": ["stiffness_weights"],
+    "centroid_scale": ["centroid_weights"],
+    "odd_db": ["odd_weights"],
+}
+
+
+def stale_keys(changed: Iterable[str]) -> set[str]:
+    """The keys that are not inherited once those that they qualify are set anew."""
+    return {key for one in changed for key in _DEPENDENTS.get(one, ())}
 
 
 class Distribution(BaseModel):

@@ -1,7 +1,7 @@
 """The components of the prior over waveforms (3.10), and where each lies in the mixture."""
 
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -51,7 +51,7 @@ class Mixture:
 
     def __init__(self, spec: Spec, samples: int) -> None:
         spec.check_numeric()
-        self.source, self.background = spec.source, spec.background
+        self._spec, self.source, self.background = spec, spec.source, spec.background
         self.samples, self.window = samples, Window(samples, spec.sound.sample_rate_hz)
         self.noise_powers, self.log_weights = _numbers(spec.sound, spec.source)
         self.powers, self.shape = POWER - self.noise_powers, self.log_weights.shape
@@ -59,6 +59,19 @@ class Mixture:
         # A partial with this share of the power moves the evidence by under 1e-4 nats, even if the
         # whole sound lies on it.
         self.negligible = 1e-4 / (samples * POWER / self.faintest) ** 2
+
+    @cached_property
+    def kinds(self) -> list[Mixture]:
+        """Those of each of the source's kinds alone."""
+        if len(kinds := self.source.kinds) == 1:
+            return [self]
+        specs = (self._spec.model_copy(update={"impulse_response": kind}) for kind in kinds)
+        return [Mixture(spec, self.samples) for spec in specs]
+
+    def kind_of(self, component: Component) -> tuple[Mixture, Component]:
+        """The kind that has a component, and the component's place there."""
+        kind, timbre = self.source.kind_of(component.timbre)
+        return self.kinds[kind], replace(component, timbre=timbre)
 
     def covariances(self, f0_hz: float) -> Covariances:
         """The source's at one period."""

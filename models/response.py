@@ -23,7 +23,7 @@ def window_of(spec: Spec, samples: float) -> Window:
     rate_hz = spec.sound.sample_rate_hz
     if not samples >= MIN_SAMPLES:
         raise ValueError(f"the window is too short: {samples:.0f} samples at {rate_hz} Hz")
-    most, role = min((spec.source.max_samples, "source"), (spec.ear.max_samples, "ear"))
+    most, role = min((spec.source.kinds[0].max_samples, "source"), (spec.ear.max_samples, "ear"))
     if samples > min(most, MAX_SAMPLES) + 0.5:
         whose = f" for this {role}" if most < MAX_SAMPLES else ""
         raise ValueError(

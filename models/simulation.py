@@ -52,7 +52,7 @@ def simulate(
 
     with pm.Model(coords=spec.ear.coordinates(window), model=None) as model:
         declare(spec, window, None, f0_hz, periodic)
-    names = [name for name in model.named_vars if name != "innovation"]
+    names = [name for name in model.named_vars if not name.startswith(("innovation", "periodic_"))]
     draw, rng = compile_draws([], [model[name] for name in names]), np.random.default_rng(seed)
     values = zip(*(draw(rng) for _ in range(draws)), strict=True)
     variables = {

@@ -72,7 +72,8 @@ class Spec(Section):
                 f"{math.ceil(rate / MAX_PERIOD_SAMPLES)} at sound.sample_rate_hz = {rate}"
             )
         self.ear.check_window(Window(self.ear.max_samples, rate))
-        if (count := count_of(self.sound.snr_db) * math.prod(self.source.counts)) > MAX_COMPONENTS:
+        count = count_of(self.sound.snr_db) * sum(math.prod(k.counts) for k in self.source.kinds)
+        if count > MAX_COMPONENTS:
             raise ValueError(
                 f"SNRs, timbres, decays and onsets make {count} components, "
                 f"past the limit of {MAX_COMPONENTS}"

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pytensor.tensor as pt
@@ -14,7 +14,7 @@ from ...models.covariances.partials import Columns, Partials
 from ...models.part import POWER, log_total
 from ...models.period import PeriodPrior
 from ...models.sources.impulse_response import ranks_below_nyquist
-from ...models.sources.source import PartialsAt
+from ...models.sources.source import PartialsAt, Source
 from ...models.spec import Spec
 from ...models.symbolic.interpreter import Tensor, value_of
 from ...models.symbolic.variables import roots
@@ -29,6 +29,18 @@ _BY_CHANCE = 6.0
 
 MAX_DENSE = 2560
 """The longest window in which the SNR, the stiffness or a general part can be a variable."""
+
+
+_MOST_ENTRIES = 2**28
+"""In all the dense matrices of one rule, each of which is held several times over: some 8 GB."""
+
+
+class _Kind(NamedTuple):
+    """One of a source's kinds, the shapes of it that matter, and all its components' log weights."""
+
+    source: Source
+    shapes: Array
+    log_weights: Tensor
 
 
 class _Frozen:
@@ -114,12 +126,18 @@ class Expression:
         """log P(A|Ω) at a rule's one node, or if the period is `integrated`, log P(A | periodic)."""
         prior, totals = PeriodPrior(self.parts.period, self.parts.range_hz), []
         for rule in rules:
-            log_f0 = pt.as_tensor(rule.log_f0)
-            if self.parts.source.as_partials is None or self._reshaped:
-                heights = self._by_matrices(rule)
-            else:
-                log_f0 += self._shift(rule) if integrated else 0
-                heights = self._by_partials(rule, pt.exp(log_f0))
+            log_f0, source, terms = pt.as_tensor(rule.log_f0), self.parts.source, []
+            each = zip(source.kinds, rule.shapes, source.places, strict=True)
+            kinds = [_Kind(k, s, self.log_weights[:, *place]) for k, s, place in each if s.size]
+            fast = [kind.source.as_partials is not None and not self._reshaped for kind in kinds]
+            log_f0 += self._shift(rule) if integrated and all(fast) else 0
+            for kind, is_fast in zip(kinds, fast, strict=True):
+                terms.append(
+                    self._by_partials(rule, kind, pt.exp(log_f0))
+                    if is_fast
+                    else self._by_matrices(rule, kind)
+                )
+            heights = _summed(terms)
             totals.append((rule, log_f0, heights))
         if not integrated:
             return totals[0][0].total(totals[0][2])
@@ -132,10 +150,17 @@ class Expression:
             )
         return _summed(sums)
 
-    def _by_matrices(self, rule: Rule) -> Tensor:
+    def _by_matrices(self, rule: Rule, kind: _Kind) -> Tensor:
         """The general form: the evidence at each node, from every component's dense covariance."""
-        anchor, source, heights = rule.anchor, self.parts.source, []
+        anchor, source, heights = rule.anchor, kind.source, []
         window, weights = anchor.mixture.window, self._fit_weights(anchor, self._powers)
+        count = rule.log_f0.size * kind.shapes.size * source.counts[0] * anchor.mixture.shape[0]
+        if count * window.samples**2 > _MOST_ENTRIES:
+            raise ValueError(
+                f"these variables need {count} dense matrices of {window.samples} samples, which is past "
+                "the limit: use a shorter window, fewer components, or a steady source, as the preset "
+                "`steady` has"
+            )
         frozen = self._frozen(anchor, anchor.mixture.noise_powers.max())
         changes = [
             self._change(anchor, frozen, self._powers[i]) for i in range(anchor.mixture.shape[0])
@@ -143,20 +168,24 @@ class Expression:
         for f0_hz in np.exp(rule.log_f0):
             terms = []
             for timbre in range(source.counts[0]):
-                for shape in rule.shapes.tolist():
+                for shape in kind.shapes.tolist():
                     unit = source.matrix(window, pt.as_tensor(f0_hz), timbre, shape, f0_hz)
                     for snr, change in enumerate(changes):
                         added = ((POWER - self._powers[snr]) * unit + change) / window.samples
                         terms.append(
-                            frozen.gain(added) + weights[snr] + self.log_weights[snr, timbre, shape]
+                            frozen.gain(added) + weights[snr] + kind.log_weights[snr, timbre, shape]
                         )
             heights.append(_summed(terms))
         return frozen.marginal.log_evidence + pt.stack(heights)
 
     def _shift(self, rule: Rule) -> Tensor:
         """How far log f0 must move to keep the partials where the response has them, as they stretch."""
-        anchor, form, f0_hz = rule.anchor, self.parts.source.as_partials, np.exp(rule.log_f0.mean())
-        lines: Any = anchor.mixture.spectrum(f0_hz)
+        anchor, form, f0_hz = (
+            rule.anchor,
+            self.parts.source.kinds[0].as_partials,
+            np.exp(rule.log_f0.mean()),
+        )
+        lines: Any = anchor.mixture.kinds[0].spectrum(f0_hz)
         if form is None or not roots([ratios := form.ratios(lines.ratios.shape[1])[0]]):
             return 0.0
         basis = Partials(anchor.mixture.samples, 2 * np.pi * lines.frequencies[0])
@@ -166,20 +195,20 @@ class Expression:
         information = np.maximum(gains - _BY_CHANCE, 1e-6) * lines.ratios[0] ** 2
         return pt.dot(information / information.sum(), np.log(lines.ratios[0]) - pt.log(ratios))
 
-    def _by_partials(self, rule: Rule, f0_hz: Tensor) -> Tensor:
+    def _by_partials(self, rule: Rule, kind: _Kind, f0_hz: Tensor) -> Tensor:
         """The fast form, in which matrices are only as large as there are partials."""
-        anchor, form = rule.anchor, self.parts.source.as_partials
+        anchor, form = rule.anchor, kind.source.as_partials
         assert form is not None
         window, nodes, terms = anchor.mixture.window, np.zeros(rule.log_f0.size), []
         count = ranks_below_nyquist(window.rate_hz, np.exp(rule.log_f0.min())).size
         weights = (
-            self.log_weights[..., rule.shapes]
+            kind.log_weights[..., kind.shapes]
             + self._fit_weights(anchor, self._powers)[:, None, None]
         )
         every = form.ratios(count)
-        size = self.parts.source.counts[0] // len(every)
+        size = kind.source.counts[0] // len(every)
         for series, ratios in enumerate(every):
-            own = form.partials(window, f0_hz, ratios, series, rule.shapes)
+            own = form.partials(window, f0_hz, ratios, series, kind.shapes)
             length = disconnected_grad(pt.maximum(own.taps.shape[-1], window.samples))
             waves = ops.waves(own.angles, length)
             gram = ops.grams(waves, np.full((nodes.size, 1, window.samples), 1 / window.samples))[

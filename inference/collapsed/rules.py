@@ -33,7 +33,7 @@ class Rule:
     Attributes
     ----------
     anchor, shapes
-        What the nodes are scored with.
+        What the nodes are scored with: some shapes, or none, for each of the source's kinds.
     offset
         What makes the sum equal the solver's own where it was frozen.
     """
@@ -41,7 +41,7 @@ class Rule:
     log_f0: Array
     log_widths: Array | None
     anchor: Anchor
-    shapes: Array
+    shapes: list[Array]
     offset: float = 0.0
 
     def total(self, heights: Tensor) -> Tensor:
@@ -61,11 +61,16 @@ def _rule(
     """A rule, and the evidence at its nodes from its own components and from all."""
     scores = np.array([laplace.components(f0_hz) for f0_hz in np.exp(log_f0)])
     index = int(np.argmax(scores.max(axis=(0, 2, 3, 4))))
-    by_shape = scores[:, index].max(axis=(0, 1, 2))
-    kept = by_shape > by_shape.max() - _SHAPE_MARGIN
-    kept[laplace.mixture.source.needed_shapes(by_shape) if every_decay else []] = True
-    rule = Rule(log_f0, log_widths, laplace.anchors[index], np.flatnonzero(kept))
-    own = log_sum_exp(scores[:, index][..., kept], axis=(1, 2, 3))
+    source, best = laplace.mixture.source, scores[:, index].max(axis=(0, 1))
+    kept, shapes = np.zeros(best.shape, bool), []
+    for kind, place in zip(source.kinds, source.places, strict=True):
+        by_shape = best[place].max(axis=0)
+        matters = by_shape > best.max() - _SHAPE_MARGIN
+        matters[kind.needed_shapes(by_shape) if every_decay and matters.any() else []] = True
+        kept[place] = matters
+        shapes.append(np.flatnonzero(matters))
+    rule = Rule(log_f0, log_widths, laplace.anchors[index], shapes)
+    own = log_sum_exp(scores[:, index][..., kept], axis=(1, 2))
     return rule, own, np.array(list(map(best_total, scores)))
 
 

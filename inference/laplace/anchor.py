@@ -53,9 +53,12 @@ class Anchor:
 
     def under(self, mixture: Mixture, fit: Fit | None = None) -> Anchor:
         """The same expansion, for another prior or another background."""
-        fit = fit or self.fit
-        moved = Anchor(mixture, self.likelihood, self.waveform, fit, self.f0_hz, self._kind)
+        moved = Anchor(
+            mixture, self.likelihood, self.waveform, fit or self.fit, self.f0_hz, self._kind
+        )
         moved.expansion = self.expansion
+        if fit is None:
+            moved._marginals, moved.screens = dict(self._marginals), dict(self.screens)
         return moved
 
     @cached_property

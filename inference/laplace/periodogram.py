@@ -65,10 +65,26 @@ class Periodogram:
 def interpolate(values: Array, position: float) -> float:
     """Cubic interpolation between samples, since peaks are located by their curvature."""
     i = min(max(int(position), 1), values.size - 3)
-    a, b, c, d, t = values[i - 1], values[i], values[i + 1], values[i + 2], position - i
+    return _cubic(values[i - 1], values[i], values[i + 1], values[i + 2], position - i)
+
+
+@kernel
+def _cubic(a: float, b: float, c: float, d: float, t: float) -> float:
     return b + t * (
         c - a / 3 - b / 2 - d / 6 + t * ((a + c) / 2 - b + t * ((d - a) / 6 + (b - c) / 2))
     )
+
+
+@kernel
+def rows_at(values: Array, positions: Array) -> Array:
+    """`interpolate` down every column at once."""
+    out = np.empty((positions.size, values.shape[1]), values.dtype)
+    for row, position in enumerate(positions):
+        i = min(max(int(position), 1), len(values) - 3)
+        a, b, c, d = values[i - 1], values[i], values[i + 1], values[i + 2]
+        for k in range(a.size):
+            out[row, k] = _cubic(a[k], b[k], c[k], d[k], position - i)
+    return out
 
 
 @kernel

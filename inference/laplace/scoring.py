@@ -92,7 +92,7 @@ def _low_rank_flops(form: LowRank, samples: int, hidden: bool, counts: Array) ->
 
 def _together(form: Stationary, marginal: Marginal, power: float, timbre: int) -> Marginal:
     """A stationary source and its background are one stationary process."""
-    return marginal.observation.against(marginal.noise.plus(power * form.autocovariance(timbre)))
+    return marginal.observation.against(marginal.noise.plus(power * form.autocovariance(timbre, 0)))
 
 
 @gains.register
@@ -111,7 +111,7 @@ def _stationary_explain(
     form: Stationary, marginal: Marginal, power: float, timbre: int, shape: int, roughly: bool
 ) -> tuple[float, Array, Array]:
     fit = _together(form, marginal, power, timbre)
-    source = linalg.matmul_toeplitz(power * form.autocovariance(timbre), fit.gradient)
+    source = linalg.matmul_toeplitz(power * form.autocovariance(timbre, 0), fit.gradient)
     return fit.log_evidence - marginal.log_evidence, fit.mode, source
 
 
@@ -137,7 +137,7 @@ def _pulsing_explain(
         return explain(form.exact, marginal, power, timbre, shape, roughly)
     # By Wiener's filter, with the ear's error taken to be stationary.
     samples, noise = marginal.mode.size, masking(marginal)
-    own = power * Bands.of(form.spectrum.autocovariance(timbre)[None], 0).periodograms[0]
+    own = power * Bands.of(form.spectrum.autocovariance(timbre, shape)[None], 0).periodograms[0]
     heard = fft.rfft(marginal.gradient, 2 * samples) * noise
     source = fft.irfft(heard * own / (own + noise))[:samples]
     return np.nan, marginal.mode_with(source), source
@@ -152,30 +152,25 @@ def _pulsing_flops(form: Pulsing, samples: int, hidden: bool, counts: Array) -> 
 def _either_gains(
     first: Either, forms: Sequence[Either], marginal: Marginal, powers: Array, wanted: Array
 ) -> Array:
-    halves = [f.first for f in forms], [f.rest for f in forms]
-    masks = np.split(wanted, [1], axis=-1)
-    found = [
-        gains(own[0], own, marginal, powers, mask)
-        if mask.any()
-        else np.full((len(own), *mask.shape), -np.inf)
-        for own, mask in zip(halves, masks, strict=True)
-    ]
-    return np.concatenate(found, axis=-1)
+    out = np.full((len(forms), *wanted.shape), -np.inf)
+    for place, *own in zip(first.source.places, *(form.forms for form in forms), strict=True):
+        if (mask := wanted[:, *place]).any():
+            out[..., *place] = gains(own[0], own, marginal, powers, mask)
+    return out
 
 
 @explain.register
 def _either_explain(
     form: Either, marginal: Marginal, power: float, timbre: int, shape: int, roughly: bool
 ) -> tuple[float, Array, Array]:
-    half, own = form.of(shape)
-    return explain(half, marginal, power, timbre, own, roughly)
+    kind, own = form.of(timbre)
+    return explain(kind, marginal, power, own, shape, roughly)
 
 
 @flops.register
 def _either_flops(form: Either, samples: int, hidden: bool, counts: Array) -> float:
-    return flops(form.first, samples, hidden, counts[:, :1]) + flops(
-        form.rest, samples, hidden, counts[:, 1:]
-    )
+    kinds = zip(form.forms, (counts[place] for place in form.source.places), strict=True)
+    return sum(flops(kind, samples, hidden, own) for kind, own in kinds if own.any())
 
 
 def whole_window(marginal: Marginal, samples: int) -> Measurement:

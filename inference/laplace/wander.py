@@ -28,6 +28,11 @@ _LOWEST_OCTAVE_HZ = 250.0
 """Below this, no period has harmonics enough to pulse."""
 _OVERSAMPLING = 4
 """Of the envelopes' spectra beyond half bins, and of a waveform that is resampled."""
+_BURST_RATES_HZ, _BURSTY = (20.0, 250.0), 2.0
+"""Over these rates the lower quartile of the swings is 0.3 of chance for noise, mostly below `_BURSTY`
+for creak, and ten times that for a click."""
+_BURST_RATES = 40
+"""In half bins: a short window needs higher rates too, for a quartile to mean anything."""
 _NOTHING = 1e-8
 """A partial with this share of the power is below any background."""
 
@@ -157,6 +162,10 @@ class Heard:
         modulations = fft.rfft(envelopes, _OVERSAMPLING * samples)
         rates = np.arange(modulations.shape[1]) / (2 * _OVERSAMPLING * samples)
         modulations *= np.exp(1j * np.pi * (samples - 1) * rates)
+        modulations /= (burstiness := _burstiness(modulations, axis, window))[:, None]
+        level = (powers @ axis.octaves.T) / (axis.octaves @ axis.counts + 1e-30)
+        smooth = level @ axis.octaves * axis.counts
+        powers = smooth + (powers - smooth) / (burstiness @ axis.octaves)
         return cls(axis, powers.astype(np.float32), precisions.astype(np.float32), modulations)
 
     def gains(
@@ -190,6 +199,19 @@ class Heard:
         swings = terms.reshape(steady[..., 0].size, len(weights)) @ weights
         swings = swings.reshape(*steady.shape[:-1], -1) + steady[..., :1]
         return np.concatenate([swings, steady[..., 1:]], axis=-1)
+
+
+def _burstiness(modulations: Array, axis: _Axis, window: Window) -> Array:
+    """By how much each octave's envelope swings beyond chance at nearly every rate, as a click's does.
+
+    Its samples are then so many times fewer independent events, so neither its swings nor the ripples of
+    its spectrum say as much. Without this, any knock would be a pulse of some period.
+    """
+    low, high = np.multiply(_BURST_RATES_HZ, 2 * window.samples / window.rate_hz)
+    rates = np.arange(int(low), min(max(int(high), _BURST_RATES), window.samples // 2) + 1)
+    chance = 2 * axis.passed[:, rates] / np.sum(axis.filters**2, axis=1, keepdims=True)
+    excess = np.abs(modulations[:, _OVERSAMPLING * rates]) ** 2 / np.maximum(chance, 1e-6)
+    return np.maximum(np.quantile(excess, 0.25, axis=1) / _BURSTY, 1)
 
 
 @lru_cache(maxsize=64)

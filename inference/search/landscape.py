@@ -12,7 +12,7 @@ from ..laplace import scoring
 from ..laplace.anchor import Anchor
 from ..threads import spread
 from . import tuning
-from .screen import Grid, local_maxima, parabola, screen
+from .screen import Grid, local_maxima, log_sum_rows, parabola, screen
 
 
 def best_total(components: Array) -> float:
@@ -78,10 +78,10 @@ class Landscape:
         self.anchors, self.grid, self.prior, self.mixture = anchors, grid, prior, grid.mixture
         self._gains = spread(lambda anchor: screen(anchor, grid), anchors)
         self.bases = np.array([log_sum_exp(anchor.base, axis=2) for anchor in anchors])
-        self._shapes = np.zeros(self.mixture.shape[2], bool)
-        self._shapes[self.mixture.source.broadest] = True
+        self._shapes = np.zeros(self.mixture.shape[1:], bool)
+        self._shapes[..., self.mixture.source.broadest] = True
         self._screen_sees_all = rough or self._shapes.all()
-        self._shapes |= not rough
+        self._shapes = (self._shapes | (not rough)) & np.isfinite(self.mixture.log_weights[0])
 
     def log_prior(self, log_f0: Array) -> Array:
         """The prior's density in log f0."""
@@ -92,12 +92,10 @@ class Landscape:
     @cached_property
     def _by_anchor(self) -> Array:
         """(anchor, node): the screen's heights."""
-        heights = []
-        for gains, base in zip(self._gains, self.bases, strict=True):
-            classes = (gains + (base - base.max()).astype(np.float32)).reshape(len(gains), -1)
-            top = classes.max(axis=1)
-            total = np.exp(np.maximum(classes - top[:, None], -50)).sum(axis=1)  # lest it underflow
-            heights.append(base.max() + top.astype(float) + np.log(total))
+        heights = [
+            log_sum_rows(gains.reshape(len(gains), -1), base.ravel())
+            for gains, base in zip(self._gains, self.bases, strict=True)
+        ]
         return np.array(heights) + self.log_prior(self.grid.nodes)
 
     @cached_property
@@ -131,10 +129,14 @@ class Landscape:
         classes, margin, near = gains + self.bases, tuning.UNSEEN_BY_SCREEN, tuning.UNSEEN_BY_SCREEN
         if self._screen_sees_all:
             margin, near = tuning.ROUGH_MARGIN, tuning.ROUGH_CLASS_MARGIN
-        doubt = tuning.SCREEN_ERROR * np.maximum(gains.max(axis=(1, 2), keepdims=True), 0)
-        tops = classes.max(axis=(1, 2), keepdims=True)
-        ranked = np.sort(classes.reshape(len(classes), -1))[:, -tuning.MOST_DOUBTFUL_CLASSES :]
-        floor = np.minimum(tops - near, np.maximum(tops - doubt, ranked[:, :1, None]))
+        tops, doubt, floor = np.empty((3, *classes.shape))
+        for rows, _ in self.mixture.source.places:  # the screen errs in its own way for each kind
+            ranked = np.sort(classes[..., rows].reshape(len(classes), -1))[:, None]
+            tops[..., rows] = ranked[..., -1:]
+            floor[..., rows] = ranked[..., -tuning.MOST_DOUBTFUL_CLASSES :][..., :1]
+            doubt[..., rows] = gains[..., rows].max(axis=(1, 2), keepdims=True, initial=0)
+        doubt *= tuning.SCREEN_ERROR
+        floor = np.minimum(tops - near, np.maximum(tops - doubt, floor))
         running = tops + 2 * doubt >= np.max(tops - 2 * doubt) - margin
         for index, anchor in enumerate(self.anchors):
             if anchor.f0_hz:

@@ -14,7 +14,7 @@ from ...models.arrays import Array
 from ...models.backgrounds.background import Fit, spectrum_grid
 from ...models.covariances.gaussians import GaussianMixture
 from ...models.covariances.partials import Harmonics
-from ...models.mixture import Component, Mixture
+from ...models.mixture import Component
 from ...models.part import POWER
 from ..laplace.anchor import Anchor
 from ..laplace.likelihood import Curvature, Likelihood, Mode
@@ -33,12 +33,12 @@ class Search:
     """Finds the anchors for one response."""
 
     def __init__(
-        self, likelihood: Likelihood, mixture: Mixture, progress: Progress, curvature: Curvature
+        self, likelihood: Likelihood, grid: Grid, progress: Progress, curvature: Curvature
     ) -> None:
-        self.curvature = curvature
+        self.grid, self.curvature, mixture = grid, curvature, grid.mixture
         self.likelihood, self.mixture, self.progress = likelihood, mixture, progress
         self.samples, self.rate_hz = mixture.window
-        self.grid, self._fitted = Grid.of_all_periods(mixture), mixture.background.is_fitted
+        self._fitted = mixture.background.is_fitted
         self._bin_hz = self.rate_hz / self.samples
         self._cycles = spectrum_grid(self.rate_hz)[0] / self.rate_hz
         self._faint = not self._fitted and mixture.noise_powers.max() < tuning.LOUD_SHARE * POWER
@@ -49,6 +49,9 @@ class Search:
         """The anchors, the best for the leading period first."""
         if self.likelihood.is_gaussian and not self._fitted:
             return [Anchor(self.mixture, self.likelihood, np.zeros(self.samples))]
+        if len(self.grid.kinds) > 1:
+            own = Search(self.likelihood, self.grid.kinds[0], self.progress, self.curvature)
+            return self._with_alternatives([anchor.under(self.mixture) for anchor in own.run()])
         self.progress("finding the waveform", 0, tuning.ROUNDS + 1)
         anchors = self._first_anchors()
         tried = [anchor.f0_hz for anchor in anchors if anchor.f0_hz]
@@ -71,6 +74,26 @@ class Search:
             anchors = self._with(anchors, spread(lambda job: self.refit(*job), jobs))
             tried += [job[1].f0_hz for job in jobs] + [a.f0_hz for a in anchors if a.f0_hz]
         return self._useful(anchors, peaks)
+
+    def _with_alternatives(self, anchors: list[Anchor]) -> list[Anchor]:
+        """Add to the anchors of a source's first kind one for another kind, if that may be the better."""
+        landscape = Landscape(anchors, self.grid, rough=True)
+        alone = max(anchor.no_pitch_estimate() for anchor in anchors)
+        best = find_peaks(landscape, 1, 2, alone + tuning.BESIDE_THE_FLOOR)[0]
+        if best.log_mass < alone + tuning.CONVINCING and self._fitted:
+            # The colour may have taken all of a source whose partials merge.
+            start = max(anchors, key=lambda anchor: anchor.base.max()).waveform
+            seen = self._observed(start, self.mixture.unfitted(), self.grid)
+            leader = seen.visit(int(seen.maxima[0])).leader[1]
+            if self.mixture.source.kind_of(leader.timbre)[0]:
+                return [*anchors, self.settle(leader, start)]
+        others = best.components.copy()
+        others[:, :, self.mixture.source.places[0][0]] = -np.inf
+        lowest = best.components.max() - tuning.OTHER_KIND
+        if best.log_mass < alone + tuning.LEAST_LEAD or others.max() < lowest:
+            return anchors
+        index, leader = replace(best, components=others).leader
+        return [*anchors, self.refit(anchors[index], leader, convincing=False)]
 
     def adopt(self, anchors: list[Anchor], waveforms: list[Array]) -> list[Anchor]:
         """Add anchors in the basins of waveforms found under other priors, if those fit better."""
@@ -185,7 +208,7 @@ class Search:
 
     def _observed(self, waveform: Array, fit: Fit, grid: Grid) -> Landscape:
         """The landscape were the waveform seen directly."""
-        return Landscape([Anchor.seeing(self.mixture, waveform, fit)], grid, rough=True)
+        return Landscape([Anchor.seeing(grid.mixture, waveform, fit)], grid, rough=True)
 
     def _among(self, component: Component, tried: list[float]) -> bool:
         """Whether its period is on the same peak as one already tried."""
@@ -263,17 +286,20 @@ class Search:
         mixture, power, error = self.mixture, self._noise_power(component), error + 0 * self._cycles
         used = 0 * error
         if component is not None:
-            source = component.timbre, component.shape, mixture.powers[component.snr], self.samples
+            kind, own = mixture.kind_of(component)
+            source = own.timbre, own.shape, mixture.powers[own.snr], self.samples
             noise = fit.noise(power).spectrum(self._cycles) + error
-            used = mixture.spectrum(component.f0_hz).used(*source, self._cycles, noise)
+            used = kind.spectrum(component.f0_hz).used(*source, self._cycles, noise)
         return fit.refitted(power, -slopes, error, np.minimum(used, tuning.MOST_USED))
 
     def _reconsider(self, component: Component, waveform: Array, fit: Fit) -> Component:
-        """The best component nearby, were the waveform observed against this background."""
+        """The best component of its kind nearby, were the waveform observed against this background."""
         reach = tuning.RECONSIDER_BINS * self._bin_hz
         low_hz, high_hz = component.f0_hz - reach, min(component.f0_hz + reach, self.grid.high_hz)
-        nearby = self._observed(waveform, fit, Grid(self.mixture, low_hz, high_hz))
-        return nearby.climb(nearby.visit(int(nearby.screened.argmax()))).leader[1]
+        kind, own = self.mixture.kind_of(component)
+        nearby = self._observed(waveform, fit, Grid(kind, low_hz, high_hz))
+        found = nearby.climb(nearby.visit(int(nearby.screened.argmax()))).leader[1]
+        return replace(found, timbre=found.timbre + component.timbre - own.timbre)
 
     def _from_one_period(self, component: Component, waveform: Array) -> tuple[Component, Array]:
         """Fit an exactly periodic waveform to the envelopes, and keep it if it leads higher."""

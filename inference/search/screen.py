@@ -8,17 +8,17 @@ where the exact evidence is needed.
 from dataclasses import dataclass, replace
 from functools import cached_property, singledispatch
 from itertools import pairwise
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
-from ...models.arrays import Array, log_sum_exp
+from ...models.arrays import Array, kernel, log_sum_exp
 from ...models.mixture import Mixture
 from ...models.sources.impulse_response import MAX_PERIOD_SAMPLES, TAPER_FROM
-from ...models.sources.spectra import Bands, Lines, Spectra, Spectrum, Wander
+from ...models.sources.spectra import Bands, Lines, Spectrum, Wander
 from ..laplace.anchor import Anchor
 from ..laplace.gaussian import Marginal
-from ..laplace.periodogram import Periodogram
+from ..laplace.periodogram import Periodogram, rows_at
 from ..laplace.wander import Heard
 from ..threads import spread
 from . import tuning
@@ -41,18 +41,30 @@ def parabola(points: Array, heights: Array) -> tuple[float, float, float]:
     return top, heights[1] + 0.5 * bend * (top - points[1]) ** 2, bend**-0.5
 
 
+@kernel
+def log_sum_rows(rows: Array, offsets: Array) -> Array:
+    """log Σ exp(row + offsets), without the many terms that could not move it."""
+    out = np.empty(len(rows))
+    for i, row in enumerate(rows):
+        top, total = -1e300, 0.0
+        for k in range(row.size):
+            top = max(top, row[k] + offsets[k])
+        for k in range(row.size):
+            term = row[k] + offsets[k] - top
+            if term > -12:
+                total += np.exp(np.float32(term))
+        out[i] = top + np.log(total)
+    return out
+
+
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """Cells of equal width in log f0, a third of the narrowest main lobe that a peak can have.
-
-    With a `half`, it is for that attribute of a source's `Spectra` alone.
-    """
+    """Cells of equal width in log f0, a third of the narrowest main lobe that a peak can have."""
 
     mixture: Mixture
     low_hz: float
     high_hz: float
     fineness: float = 1
-    half: Literal["first", "rest"] | None = None
 
     @classmethod
     def of_all_periods(cls, mixture: Mixture, low_hz: float = tuning.LOWEST_HZ) -> Grid:
@@ -66,7 +78,7 @@ class Grid:
     @cached_property
     def edges(self) -> Array:
         """The cells' edges, in log f0."""
-        width = self.lowest.width if self.half == "rest" else self.mixture.source.linewidth
+        width = min(kind.linewidth for kind in self.mixture.source.kinds)
         lobes = min(self.mixture.samples, 2 / (width + 1e-300))
         count = tuning.CELLS_PER_LOBE * self.fineness * lobes * np.log(self.high_hz / self.low_hz)
         return np.linspace(np.log(self.low_hz), np.log(self.high_hz), max(int(count), 16) + 1)
@@ -89,19 +101,15 @@ class Grid:
         """The nearest pitch on the grid's range."""
         return float(np.clip(f0_hz, self.low_hz, self.high_hz))
 
-    def _spectrum(self, f0_hz: float) -> Any:
-        whole = self.mixture.spectrum(f0_hz)
-        return getattr(whole, self.half) if self.half else whole
-
     @cached_property
-    def halves(self) -> tuple[Grid, Grid]:
-        """The grids for each of a source's `Spectra`."""
-        return replace(self, half="first"), replace(self, half="rest")
+    def kinds(self) -> list[Grid]:
+        """For each of the source's kinds, a grid that is no finer than it needs."""
+        return [self if k is self.mixture else replace(self, mixture=k) for k in self.mixture.kinds]
 
     @cached_property
     def lowest(self) -> Any:
         """The source's spectrum at the lowest edge."""
-        return self._spectrum(self.low_hz)
+        return self.mixture.spectrum(self.low_hz)
 
     @cached_property
     def knots(self) -> list[tuple[int, Any]]:
@@ -110,19 +118,32 @@ class Grid:
         cells = np.unique(np.linspace(0, self.nodes.size, blocks + 1).astype(int))[1:]
         return [
             (0, self.lowest),
-            *((c, self._spectrum(float(np.exp(self.edges[c])))) for c in cells),
+            *((c, self.mixture.spectrum(float(np.exp(self.edges[c])))) for c in cells),
         ]
 
 
 def screen(anchor: Anchor, grid: Grid) -> Array:
     """(node, snr, timbre): the approximate gain of each class of components over the anchor's base."""
+    for own in grid.kinds:
+        if own not in anchor.screens:
+            parts = [
+                _scores(own.lowest, own, marginal, anchor.mixture.powers[snrs])
+                for marginal, snrs in anchor.backgrounds
+            ]
+            anchor.screens[own] = np.concatenate(parts, axis=1)
     if grid not in anchor.screens:
-        parts = [
-            _scores(grid.lowest, grid, marginal, anchor.mixture.powers[snrs])
-            for marginal, snrs in anchor.backgrounds
-        ]
-        anchor.screens[grid] = np.concatenate(parts, axis=1)
+        anchor.screens[grid] = np.dstack(
+            [_refined(anchor.screens[own], grid) for own in grid.kinds]
+        )
     return anchor.screens[grid]
+
+
+def _refined(scores: Array, grid: Grid) -> Array:
+    """Scores on a grid of the same range, which may be coarser, at this one's nodes."""
+    if len(scores) == grid.nodes.size:
+        return scores
+    places = (np.arange(grid.nodes.size) + 0.5) * len(scores) / grid.nodes.size - 0.5
+    return rows_at(scores.reshape(len(scores), -1), places).reshape(-1, *scores.shape[1:])
 
 
 @singledispatch
@@ -168,32 +189,17 @@ def _band_scores(form: Bands, grid: Grid, marginal: Marginal, powers: Array) -> 
     return np.array(spread(gain, np.exp(grid.nodes).tolist())) / 2  # there are two points to a bin
 
 
-def _shapes_weights(grid: Grid) -> Array:
-    by_shape = grid.mixture.log_weights[0, 0]
-    return (by_shape - log_sum_exp(by_shape)).astype(np.float32)
-
-
 @_scores.register
 def _wander_scores(form: Wander, grid: Grid, marginal: Marginal, powers: Array) -> Array:
     """By the source's own spectral evidence, summed over its shapes."""
-    heard, weights = Heard.of(marginal, form), _shapes_weights(grid)[bool(grid.half) :]
+    heard, weights = Heard.of(marginal, form), grid.mixture.log_weights[0, 0]
 
     def block(knots: tuple[tuple[int, Wander], ...]) -> Array:
         (first, lower), (last, upper) = knots
         cycles = np.exp(grid.nodes[first:last]) / form.window.rate_hz
         blend = (np.arange(last - first) + 0.5) / (last - first)
-        gains = heard.gains(cycles, lower, upper, blend, powers) + weights
-        top = gains.max(axis=-1, keepdims=True)
-        return top[..., 0] + np.log(np.exp(np.maximum(gains - top, -50)).sum(axis=-1))
+        gains = heard.gains(cycles, lower, upper, blend, powers)
+        totals = log_sum_rows(gains.reshape(-1, weights.size), weights - log_sum_exp(weights))
+        return totals.reshape(gains.shape[:-1]).astype(np.float32)
 
     return np.concatenate(spread(block, list(pairwise(grid.knots))))
-
-
-@_scores.register
-def _either_scores(form: Spectra, grid: Grid, marginal: Marginal, powers: Array) -> Array:
-    """The better of the two, each on a grid that is fine enough for it."""
-    from scipy.interpolate import CubicSpline  # slow to import, and only this source needs it
-
-    first, rest = (_scores(half.lowest, half, marginal, powers) for half in grid.halves)
-    rest = CubicSpline(grid.halves[1].nodes, rest)(grid.nodes)
-    return np.maximum(first + _shapes_weights(grid)[0], rest, dtype=np.float32)

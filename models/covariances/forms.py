@@ -109,21 +109,21 @@ class Factored(LowRank):
 
 @dataclass(frozen=True, eq=False)
 class Stationary(Covariances):
-    """Toeplitz matrices, from each timbre's lags. With a noise, each is one stationary process."""
+    """Toeplitz matrices, from each component's lags. With a noise, each is one stationary process."""
 
     samples: int
-    autocovariance: Callable[[int], Array]
+    autocovariance: Callable[[int, int], Array]
 
     def size(self, timbre: int) -> int:
         return self.samples
 
     def families(self, noise: Noise, powers: Array, log_weights: Array) -> Iterator[Family]:
         for level, timbre, shape in np.argwhere(np.isfinite(log_weights)):
-            together = noise.plus(powers[level] * self.autocovariance(timbre))
+            together = noise.plus(powers[level] * self.autocovariance(timbre, shape))
             yield Family.of_noise(together, log_weights[level, timbre, shape])
 
     def factor(self, timbre: int, shape: int) -> tuple[Basis, Array]:
-        root = pivoted_root(linalg.toeplitz(self.autocovariance(timbre)))
+        root = pivoted_root(linalg.toeplitz(self.autocovariance(timbre, shape)))
         return Factored((1, 1), root.shape[1], lambda *_: root).factor(0, 0)
 
 

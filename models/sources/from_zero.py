@@ -19,7 +19,7 @@ from ..covariances.noise import FourierSeries
 from ..part import Window
 from ..symbolic.interpreter import Tensor, compile_graph
 from ..symbolic.ops import Filter
-from .impulse_response import TIMBRE_KEYS, WANDERING_KEYS
+from .impulse_response import SERIES_KEYS, TIMBRE_KEYS, WANDERING_KEYS
 from .pulse_train import PulseTrain
 
 _MARGIN_S = 0.04
@@ -31,7 +31,7 @@ class TrainFromZero(PulseTrain):
 
     @model_validator(mode="after")
     def _is_harmonic(self) -> Self:
-        for key in (*WANDERING_KEYS, "stiffness"):
+        for key in (*WANDERING_KEYS, *SERIES_KEYS):
             if getattr(self, key) != type(self).model_fields[key].default or self.is_free(key):
                 raise ValueError(f"{key} needs train = 'steady'")
         return self

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import pytensor.tensor as pt
-from pydantic import model_validator
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
 from ..arrays import Array
 from ..fields import (
@@ -28,7 +28,10 @@ from ..symbolic.pieces import Piece, evaluate, require
 from .source import Source
 from .spectra import Lines, Spectrum
 
-TIMBRE_KEYS = ("stiffness", "centroid_scale", "centroid_exponent", "tilt_db_per_octave", "odd_db")
+SERIES_KEYS = ("stiffness", "pseudo_octave")
+"""The keys that make partials other than harmonics."""
+
+TIMBRE_KEYS = (*SERIES_KEYS, "centroid_scale", "centroid_exponent", "tilt_db_per_octave", "odd_db")
 """The keys that set the partials' frequencies and expected amplitudes."""
 
 WANDERING_KEYS = ("aperiodicity_percent", "jitter_percent", "glide_octaves_per_s")
@@ -49,9 +52,10 @@ TAPER_FROM = 0.95
 """The share of the Nyquist frequency above which partials fade out."""
 
 
-def stretched(rank: Tensor, stiffness: Tensor) -> Tensor:
-    """The frequency of a stiff string's partial, over f0."""
-    return rank * pt.sqrt(1 + stiffness * pt.sqr(rank))
+def stretched(rank: Tensor, stiffness: Tensor, pseudo_octave: Tensor) -> Tensor:
+    """A partial's frequency over f0: a stiff string's, or a bar's, whose second is a pseudo-octave up."""
+    bar = pt.maximum(rank, 1) ** (pt.log2(pseudo_octave) - 1)
+    return rank * bar * pt.sqrt(1 + stiffness * pt.sqr(rank))
 
 
 def coupling(f0_hz: Tensor, scale: Tensor, exponent: Tensor) -> Tensor:
@@ -82,6 +86,20 @@ def ranks_below_nyquist(rate_hz: float, f0_hz: float) -> Array:
     return np.arange(1.0, np.ceil(rate_hz / 2 / f0_hz))
 
 
+class Alternative(BaseModel):
+    """Another kind of source, as the keys in which it differs from its table's own."""
+
+    model_config = ConfigDict(frozen=True, extra="allow")
+    __pydantic_extra__: dict[str, JsonValue]
+
+    probability: Annotated[float, number(1e-9, 1)]
+
+    @property
+    def changes(self) -> dict[str, Any]:
+        """Those keys."""
+        return self.__pydantic_extra__
+
+
 class ImpulseResponse(Source):
     """The mixture over the source's impulse responses (3.4, 3.6), and its coupling to Ω (5.6)."""
 
@@ -98,6 +116,7 @@ class ImpulseResponse(Source):
     train: Literal["steady", "from-zero"] = "steady"
     stiffness: Annotated[Uncertain, uncertain(0, 0.1)] = (0.0,)
     stiffness_weights: Positives | None = None
+    pseudo_octave: Annotated[Uncertain, uncertain(2, 5)] = (2.0,)
     centroid_scale: Annotated[Uncertain, uncertain(1e-3, math.inf)] = (56.8,)
     centroid_weights: Positives | None = None
     centroid_exponent: Annotated[Uncertain, uncertain(-2, 3)] = (0.5,)
@@ -108,7 +127,7 @@ class ImpulseResponse(Source):
     jitter_percent: Annotated[float, number(0, 20)] = 0.0
     glide_octaves_per_s: Annotated[tuple[Annotated[float, number(1e-3, 100)], ...], AS_TUPLE] = ()
     p_glide: Annotated[float, number(1e-9, 1 - 1e-9)] = 0.1
-    p_steady: Annotated[float, number(0, 1 - 1e-9)] = 0.0
+    alternatives: Annotated[tuple[Alternative, ...], Field(max_length=8)] = ()
 
     piece_names = ("kernel", "envelope")
 
@@ -132,6 +151,11 @@ class ImpulseResponse(Source):
         return [values_of(getattr(self, key)) for key in TIMBRE_KEYS]
 
     @property
+    def series(self) -> list[tuple[Any, ...]]:
+        """Every combination of the values of `SERIES_KEYS`."""
+        return list(product(*self.timbre_axes[: len(SERIES_KEYS)]))
+
+    @property
     def timbres(self) -> list[tuple[Any, ...]]:
         """(key, timbre): every combination of those values."""
         return list(zip(*product(*self.timbre_axes), strict=True))
@@ -150,9 +174,9 @@ class ImpulseResponse(Source):
 
     def gain(self, rate_hz: int, rank: Tensor, f0_hz: Tensor, *timbre: Tensor) -> Tensor:
         """ĥ·v·w: a partial's amplitude in the smoothed pulse train, given each of `TIMBRE_KEYS`."""
-        stiffness, scale, exponent, tilt, odd = timbre
+        *series, scale, exponent, tilt, odd = timbre
         frequency_hz, width_hz = (
-            f0_hz * stretched(rank, stiffness),
+            f0_hz * stretched(rank, *series),
             coupling(f0_hz, scale, exponent),
         )
         if (kernel := self.piece("kernel")) is None:
@@ -198,6 +222,6 @@ class ImpulseResponse(Source):
 @lru_cache(maxsize=32)
 def _tables(source: ImpulseResponse, rate_hz: int) -> tuple[Piece, Array, Array]:
     """`gain` as a piece, the timbres to give it, and the ratios of as many partials as there can be."""
-    stiffness = np.array(source.timbre_axes[0])[:, None]
-    ratios = evaluate(stretched, np.arange(1.0, MAX_PERIOD_SAMPLES), stiffness)
+    series = np.array(source.series).T[..., None]
+    ratios = evaluate(stretched, np.arange(1.0, MAX_PERIOD_SAMPLES), *series)
     return partial(source.gain, rate_hz), np.array(source.timbres)[..., None], ratios

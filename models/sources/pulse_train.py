@@ -123,6 +123,7 @@ class PulseTrain(ImpulseResponse):
         shape: Tensor,
         power: Tensor,
         lowest_hz: float,
+        name: str = "periodic",
     ) -> Tensor:
         import pymc as pm
         from pytensor.tensor.signal import convolve1d
@@ -135,7 +136,7 @@ class PulseTrain(ImpulseResponse):
         impulse = pm.Deterministic("impulse_response", pt.sqrt(variances) * innovation, dims="tap")
         gain = pt.sqrt(power / convolve1d(train**2, variances, mode="valid").mean())
         periodic = gain * convolve1d(train, impulse, mode="valid")  # (3.8)
-        return pm.Deterministic("periodic", periodic, dims="time")
+        return pm.Deterministic(name, periodic, dims="time")
 
     def impulse_response(self, window: Window, f0_hz: float, shape: int, latent: Array) -> Array:
         decay_s = self.decays_s(1 / f0_hz)[shape // self.onsets]

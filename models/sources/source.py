@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import lru_cache
+from itertools import accumulate
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
@@ -78,6 +79,23 @@ class Source(Part):
         """The numbers of timbres and of shapes."""
         return 1, 1
 
+    @property
+    def kinds(self) -> tuple[Source, ...]:
+        """The sources that it is one of, whose timbres it has in turn: usually itself alone."""
+        return (self,)
+
+    @property
+    def places(self) -> list[tuple[slice, slice]]:
+        """Where each kind lies in (timbre, shape)."""
+        counts = [kind.counts for kind in self.kinds]
+        ends = accumulate(timbres for timbres, _ in counts)
+        return [(slice(end - t, end), slice(s)) for end, (t, s) in zip(ends, counts, strict=True)]
+
+    def kind_of(self, timbre: int) -> tuple[int, int]:
+        """The number of the kind that has a timbre, and the timbre's number there."""
+        rows = [rows for rows, _ in self.places]
+        return next((i, timbre - own.start) for i, own in enumerate(rows) if timbre < own.stop)
+
     def log_weights(self) -> Tensor:
         """(timbre, shape): the components' log prior probabilities."""
         return pt.zeros((1, 1))
@@ -87,7 +105,7 @@ class Source(Part):
         return {}
 
     @property
-    def broadest(self) -> int | slice:
+    def broadest(self) -> int | slice | Array:
         """The shape that commits to least, or some shapes, which serve to find the leading periods."""
         return 0
 
@@ -131,13 +149,26 @@ class Source(Part):
         shape: Tensor,
         power: Tensor,
         lowest_hz: float,
+        name: str = "periodic",
     ) -> Tensor:
-        """The source's sound, as the PyMC variable `periodic`."""
+        """The source's sound, as a PyMC variable."""
         import pymc as pm
 
+        covariance = self.declared_covariance(window, lowest_hz, f0_hz, timbre, shape, power)
+        return pm.MvNormal(name, np.zeros(window.samples), covariance, dims="time")
+
+    def declared_covariance(
+        self,
+        window: Window,
+        lowest_hz: float,
+        f0_hz: Tensor,
+        timbre: Any,
+        shape: Any,
+        power: Tensor,
+    ) -> Tensor:
+        """`matrix` at a power, and definite."""
         matrix = power * self.matrix(window, f0_hz, timbre, shape, lowest_hz)
-        covariance = matrix + _JITTER * pt.eye(window.samples)
-        return pm.MvNormal("periodic", np.zeros(window.samples), covariance, dims="time")
+        return matrix + _JITTER * pt.eye(window.samples)
 
     def at(self, window: Window, f0_hz: float, negligible: float = 1e-16) -> Covariances:
         """Every component's covariance at one period, in the form that is quickest to solve.

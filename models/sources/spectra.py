@@ -3,10 +3,7 @@
 Frequencies are in cycles a sample. Each timbre has a power of one.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import fft
@@ -103,42 +100,36 @@ class Wander:
     pulses: Array
     glides: tuple[float, ...]
 
-    def autocovariance(self, timbre: int) -> Array:
-        """Averaged over the pulses, with no glide."""
+    def autocovariance(self, timbre: int, shape: int) -> Array:
+        """Averaged over the pulses. A glide counts as bands that are so much the wider."""
+        speed = (0.0, *self.glides)[max(shape - self.pulses.shape[1] + 1, 0)]
+        width = np.hypot(self.width, np.diff(glided(self.window, speed)).std() if speed else 0)
         samples, cycles = self.window.samples, self.lines.frequencies[timbre]
         kept = self.lines.shares[timbre] * self.coherence[timbre]
         lost = np.pad(self.lines.shares[timbre] - kept, 1)
         ends = [0, *cycles, cycles[-1] + self.lines.f0]
         noise = fft.irfft(np.interp(fft.rfftfreq(2 * samples), ends, lost))[:samples]
-        bands = _sum_of_bands(kept, 2 * np.pi * cycles, self.width, samples)
+        bands = _sum_of_bands(kept, 2 * np.pi * cycles, width, samples)
         return bands + noise * (lost.sum() / (noise[0] + 1e-300))
+
+    def drawn_bands(self, timbre: int, rng: np.random.Generator) -> Array:
+        """The bands' sound, from white noise filtered on a loop so long that its ends do not meet."""
+        angles, samples = 2 * np.pi * self.lines.frequencies[timbre], self.window.samples
+        half = fft.next_fast_len(max(samples, int(_REACH / (self.width * angles[0]))))
+        kept = self.lines.shares[timbre] * self.coherence[timbre]
+        spectrum = fft.hfft(_sum_of_bands(kept, angles, self.width, half + 1))[: half + 1]
+        white = fft.rfft(rng.standard_normal(2 * half))
+        return fft.irfft(np.sqrt(np.maximum(spectrum, 0)) * white)[:samples]
 
     def used(
         self, timbre: int, shape: int, power: float, samples: int, cycles: Array, noise: Array
     ) -> Array:
         """As `Lines.used`."""
-        bands = Bands.of(self.autocovariance(timbre)[None], self.lines.f0)
+        bands = Bands.of(self.autocovariance(timbre, shape)[None], self.lines.f0)
         return bands.used(0, 0, power, samples, cycles, noise)
 
 
-@dataclass(frozen=True, eq=False)
-class Spectra:
-    """Lines for the first shape, and for the others a spectrum that is made if it is needed."""
-
-    first: Lines
-    make: Callable[[], Any]
-
-    @cached_property
-    def rest(self) -> Wander:
-        """The others'."""
-        return self.make()
-
-    def used(self, timbre: int, shape: int, *seen: Any) -> Array:
-        """As `Lines.used`."""
-        return (self.rest if shape else self.first).used(timbre, shape, *seen)
-
-
-Spectrum = Lines | Bands | Wander | Spectra
+Spectrum = Lines | Bands | Wander
 
 
 def glided(window: Window, octaves_per_s: float) -> Array:

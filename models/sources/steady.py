@@ -54,15 +54,15 @@ class SteadyTrain(PulseTrain):
         ranks = pt.as_tensor(ranks_below_nyquist(window.rate_hz, lowest_hz))
         time_s = np.arange(1 - taps, window.samples) / window.rate_hz - onset_s
         gains = self.gain(window.rate_hz, ranks, f0_hz, *timbre)
-        return train_of(time_s, f0_hz * stretched(ranks, timbre[0]), gains)
+        return train_of(time_s, f0_hz * stretched(ranks, *timbre[:2]), gains)
 
     def at(self, window: Window, f0_hz: float, negligible: float = 1e-16) -> SteadyCovariances:
         return SteadyCovariances(self, window, f0_hz, negligible)
 
     @property
     def unlike_a_comb(self) -> str | None:
-        if any(self.timbre_axes[0]):
-            return "stiffness"
+        if self.series != [(0, 2)]:
+            return "stiffness" if any(self.timbre_axes[0]) else "a pseudo-octave"
         return "an envelope of your own" if self.piece("envelope") else None
 
     @property
@@ -70,16 +70,15 @@ class SteadyTrain(PulseTrain):
         return self
 
     def ratios(self, count: int) -> list[Tensor]:
-        """As `SumOfPartials.ratios`: a series for each stiffness."""
+        """As `SumOfPartials.ratios`: one for each of `series`."""
         ranks = pt.as_tensor(np.arange(1.0, count + 1))
-        return [stretched(ranks, vector([stiffness])) for stiffness in self.timbre_axes[0]]
+        return [stretched(ranks, *(vector([value]) for value in one)) for one in self.series]
 
     def partials(
         self, window: Window, f0_hz: Tensor, ratios: Tensor, series: int, shapes: Array
     ) -> PartialsAt:
         """As `SumOfPartials.partials`."""
-        stiffnesses, f0_hz = self.timbre_axes[0], f0_hz[:, None]
-        size = self.counts[0] // len(stiffnesses)
+        size, f0_hz = self.counts[0] // len(self.series), f0_hz[:, None]
         timbres = [vector(values[series * size :][:size])[:, None] for values in self.timbres]
         ranks = np.arange(1.0, ratios.type.shape[0] + 1)
         gains = self.gain(window.rate_hz, pt.as_tensor(ranks), f0_hz[..., None], *timbres)
@@ -116,7 +115,7 @@ class SteadyCovariances(LowRank):
         return 2 * self._gains[timbre].size
 
     def _is_harmonic(self, series: int) -> bool:
-        return self._ratios[series, 0] == 1
+        return self._ratios[series, -1] == self._ratios.shape[1]
 
     def _basis(self, series: int, count: int) -> Partials:
         if self._is_harmonic(series):
@@ -124,7 +123,7 @@ class SteadyCovariances(LowRank):
         return Partials(self.window.samples, self._step * self._ratios[series, :count])
 
     def blocks(self, wanted: Array) -> Iterator[Block]:
-        """One for each stiffness. A darker timbre uses the first columns of a brighter one's basis."""
+        """One for each series. A darker timbre uses the first columns of a brighter one's basis."""
         for series in range(len(self._ratios)):
             timbres = np.flatnonzero(wanted.any(axis=1) & (self._series == series)).tolist()
             if members := [(t, np.flatnonzero(wanted[t]), self.size(t)) for t in timbres]:

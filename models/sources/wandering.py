@@ -14,11 +14,11 @@ import numpy as np
 import pytensor.tensor as pt
 from pydantic import model_validator
 
-from ..arrays import Array
+from ..arrays import Array, each
 from ..covariances.forms import Covariances, Stationary
 from ..covariances.noise import toeplitz
 from ..part import Window, log_shares, vector
-from ..symbolic.interpreter import Tensor, compile_graph
+from ..symbolic.interpreter import Tensor, compile_graph, value_of
 from .impulse_response import TIMBRE_KEYS, ImpulseResponse, ranks_below_nyquist, stretched
 from .pulse_train import PulseTrain
 from .source import Source
@@ -31,6 +31,9 @@ _ORDERS = np.arange(1, 5)
 _STEPS = 512
 """Of the envelope, in the integrals that give those harmonics."""
 
+_DENSE_UP_TO = 6400
+"""The longest window whose covariance is made in full."""
+
 _MARGIN = 32
 """Samples beyond a glide's ends, from which it is interpolated."""
 
@@ -38,7 +41,7 @@ _MARGIN = 32
 class Wandering(PulseTrain):
     """Its shapes are the decays and onsets of its pulses, if it has any, and then its glides."""
 
-    max_samples = 6400  # its exact form is a dense matrix
+    max_samples = _DENSE_UP_TO
     fixed_keys = ("glide_octaves_per_s",)
 
     @model_validator(mode="after")
@@ -134,22 +137,31 @@ class Wandering(PulseTrain):
         """Their ratios to f0, and their gains, whose squares sum to one."""
         ranks = pt.as_tensor(ranks_below_nyquist(rate_hz, lowest_hz))
         gains = self.gain(rate_hz, ranks, f0_hz, *timbre)
-        return stretched(ranks, timbre[0]), gains / pt.sqrt(pt.sqr(gains).sum())
+        return stretched(ranks, *timbre[:2]), gains / pt.sqrt(pt.sqr(gains).sum())
 
     def matrix(
         self, window: Window, f0_hz: Tensor, timbre: Any, shape: Any, lowest_hz: float
     ) -> Tensor:
+        if window.samples > _DENSE_UP_TO:
+            raise ValueError(
+                f"a window of {window.samples} samples is past the limit of {_DENSE_UP_TO} "
+                "for the exact covariance of a wandering source"
+            )
         if not self.glides:
             return self._steady_matrix(window, f0_hz, timbre, shape, lowest_hz)
-        places = np.array([glided(window, speed) for speed in (0.0, *self.glides)])
-        beyond = int(np.abs(places).max() - (window.samples - 1) / 2) + _MARGIN
-        longer = window._replace(samples=window.samples + 2 * beyond)
+        places, longer = self._glided(window)
         own = pt.as_tensor(places)[pt.maximum(shape - self._steady_shapes + 1, 0)]
         offsets = np.pi * (own[:, None] - glided(longer, 0.0)) + 1e-20
         resampling = pt.sin(offsets) / offsets
         steady = self._steady_matrix(longer, f0_hz, timbre, shape, lowest_hz)
         matrix = resampling @ steady @ resampling.T
         return matrix / pt.diag(matrix).mean()
+
+    def _glided(self, window: Window) -> tuple[Array, Window]:
+        """Where each glide, after none, takes its samples from a steady sound, and that sound's window."""
+        places = np.array([glided(window, speed) for speed in (0.0, *self.glides)])
+        beyond = int(np.abs(places).max() - (window.samples - 1) / 2) + _MARGIN
+        return places, window._replace(samples=window.samples + 2 * beyond)
 
     def _steady_matrix(
         self, window: Window, f0_hz: Tensor, timbre: Any, shape: Any, lowest_hz: float
@@ -166,8 +178,12 @@ class Wandering(PulseTrain):
             lines = kept.sum() * super().matrix(window, f0_hz, timbre, shape, lowest_hz)
         if not self.numeric.jitter_percent:
             return lines
-        lost = gains * pt.sqrt(1 - self.coherence(ratios) + 1e-100)
-        return lines + (1 - kept.sum()) * self._noise(window, f0_hz, ratios, lost, shape, lowest_hz)
+        cycle, variances = self._noise(window, f0_hz, ratios, gains, shape, lowest_hz)
+        reach = _reach(window, lowest_hz)
+        lags = np.arange(window.samples)[:, None] - np.arange(-reach, window.samples + reach)
+        spread = cycle[pt.constant(np.minimum(abs(lags), reach + 1))]
+        noise = pt.dot(spread * variances, spread.T)
+        return lines + (1 - kept.sum()) * noise / pt.diag(noise).mean()
 
     def _noise(
         self,
@@ -177,15 +193,14 @@ class Wandering(PulseTrain):
         gains: Tensor,
         shape: Any,
         lowest_hz: float,
-    ) -> Tensor:
-        """The covariance of white noise that comes in pulses, through one cycle of these partials."""
-        samples, rate_hz = window
-        reach = int(np.ceil(rate_hz / lowest_hz))
+    ) -> tuple[Tensor, Tensor]:
+        """Half of an even filter, one cycle of what jitter takes; and the variances of its white input."""
+        (samples, rate_hz), reach = window, _reach(window, lowest_hz)
+        lost = gains * pt.sqrt(1 - self.coherence(ratios) + 1e-100)
         lag_s = np.arange(reach + 2) / rate_hz
         hann = pt.sqr(pt.cos(np.pi / 2 * pt.minimum(lag_s * f0_hz, 1)))
-        cycle = hann * train_of(pt.as_tensor(lag_s), f0_hz * ratios, gains)
+        cycle = hann * train_of(pt.as_tensor(lag_s), f0_hz * ratios, lost)
         taps = np.arange(-reach, samples + reach)
-        spread = cycle[pt.constant(np.minimum(abs(np.arange(samples)[:, None] - taps), reach + 1))]
         # With no phases to keep in step with, onsets count from the middle, where they say least of f0.
         origin = (samples - 1) / 2 * bool(self.numeric.aperiodicity_percent)
         phases = 2 * np.pi * np.outer((taps - origin) / rate_hz, _ORDERS) * f0_hz
@@ -193,10 +208,69 @@ class Wandering(PulseTrain):
         swing = (pt.cos(phases) @ cosine + pt.sin(phases) @ sine) * pt.lt(
             shape, self._steady_shapes
         )
-        matrix = pt.dot(spread * (1 + swing), spread.T)
-        return matrix / pt.diag(matrix).mean()
+        return cycle, 1 + swing
 
-    declare = Source.declare
+    def declare(
+        self,
+        window: Window,
+        f0_hz: Tensor,
+        timbre: Tensor,
+        shape: Tensor,
+        power: Tensor,
+        lowest_hz: float,
+        name: str = "periodic",
+    ) -> Tensor:
+        """Its density is the dense matrix's, but where its settings are numbers it is drawn by FFT."""
+        import pymc as pm
+
+        if self.python.free or not self.numeric.aperiodicity_percent:
+            return Source.declare(self, window, f0_hz, timbre, shape, power, lowest_hz, name)
+
+        def log_density(value: Tensor, _: Tensor, *given: Tensor) -> Tensor:
+            covariance = self.declared_covariance(window, lowest_hz, *given)
+            return pm.logp(pm.MvNormal.dist(np.zeros(window.samples), covariance), value)
+
+        def draw(template: Array, *given: Any, rng: np.random.Generator, size: Any) -> Array:
+            def one(_: Array, *own: Array) -> Array:
+                *component, level = (value.item() for value in own)
+                return np.sqrt(level) * self.numeric.draw(window, rng, *component)
+
+            return each(one, size, template, *(np.asarray(value)[..., None] for value in given))
+
+        return pm.CustomDist(
+            name,
+            *(np.zeros(window.samples), f0_hz, timbre, shape, power),
+            logp=log_density,
+            random=draw,
+            signature="(t),(),(),(),()->(t)",
+            class_name="Wandering",
+            dims="time",
+        )
+
+    def draw(
+        self, window: Window, rng: np.random.Generator, f0_hz: float, timbre: int, shape: int
+    ) -> Array:
+        """One sound that has the covariance of `matrix`, in a time in proportion to the window."""
+        from scipy import interpolate, signal  # slow to import
+
+        places, longer = self._glided(window)
+        spectrum: Any = self.spectrum(longer, f0_hz)
+        sound = spectrum.drawn_bands(timbre, rng)
+        if self.jitter_percent:
+            f0, own = pt.as_tensor(np.float64(f0_hz)), [vector(v)[timbre] for v in self.timbres]
+            partials = self._partials(window.rate_hz, f0, own, f0_hz)
+            half, variances = value_of([*self._noise(longer, f0, *partials, shape, f0_hz)])
+            cycle = np.concatenate([half[-2:0:-1], half[:-1]])
+            white = np.sqrt(variances) * rng.standard_normal(variances.size)
+            lost = spectrum.lines.shares[timbre] @ (1 - spectrum.coherence[timbre])
+            power = signal.fftconvolve(variances, cycle**2, "valid").mean()
+            sound += np.sqrt(lost / power) * signal.fftconvolve(white, cycle, "valid")
+        fine = interpolate.make_interp_spline(
+            np.arange(4 * sound.size) / 4 - (sound.size - 1) / 2,
+            signal.resample(sound, 4 * sound.size),
+        )
+        return fine(places[max(shape - self._steady_shapes + 1, 0)])
+
     impulse_response: ClassVar[Any] = Source.impulse_response
 
     def at(self, window: Window, f0_hz: float, negligible: float = 1e-16) -> Covariances:
@@ -214,6 +288,11 @@ class Wandering(PulseTrain):
         return Wander(window, lines, coherence, self.linewidth, pulses, self.glides)
 
 
+def _reach(window: Window, lowest_hz: float) -> int:
+    """The longest period, in samples."""
+    return int(np.ceil(window.rate_hz / lowest_hz))
+
+
 @lru_cache(maxsize=32)
 def _compiled_pulses(source: Wandering) -> Callable[[float], Array]:
     run = compile_graph([f0_hz := pt.dscalar()], source.pulse_harmonics(f0_hz))
@@ -225,9 +304,9 @@ def _compiled_pulses(source: Wandering) -> Callable[[float], Array]:
 
 @dataclass(frozen=True, eq=False)
 class Pulsing(Covariances):
-    """A wandering source that is not stationary. It has no structure that solves quickly and exactly."""
+    """A wandering source that is scored by its spectrum, since it has no quick, exact solve."""
 
-    source: Wandering
+    source: Source
     window: Window
     f0_hz: float
 
@@ -245,4 +324,4 @@ class Pulsing(Covariances):
 
     @cached_property
     def rough(self) -> Stationary:
-        return Stationary(self.window.samples, lambda timbre: self.spectrum.autocovariance(timbre))
+        return Stationary(self.window.samples, lambda *place: self.spectrum.autocovariance(*place))

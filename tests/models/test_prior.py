@@ -65,7 +65,7 @@ def test_background_slopes_match_finite_differences():
     assert_allclose(slopes * varying, numerical, rtol=1e-4, atol=1e-4)
 
 
-@pytest.mark.parametrize("preset", ["coupled", "uncoupled", "natural"])
+@pytest.mark.parametrize("preset", ["coupled", "uncoupled", "steady"])
 def test_prior_predictive_draws_sounds_and_responses_at_a_fixed_period(preset):
     spec = load_spec(preset).edit(sound={"sample_rate_hz": 8000}, period={"min_hz": 100.0})
     model = pm.do(build_model(spec, duration_s=0.02), {"period": 0.004})

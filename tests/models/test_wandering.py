@@ -12,9 +12,11 @@ from scipy import special, stats
 from bayespitch.inference import Laplace, LaplaceMarginal, log_evidence
 from bayespitch.inference.search.screen import Grid
 from bayespitch.models import hear, load_spec, simulate
+from bayespitch.models.loading import spec_from_toml
 from bayespitch.models.part import POWER, Window
 from bayespitch.models.symbolic.interpreter import value_of
 from bayespitch.stimuli import add_masker, harmonic_complex
+from bayespitch.stimuli import noise as white_noise
 
 WANDER = {"aperiodicity_percent": 1.2, "jitter_percent": 1.5, "glide_octaves_per_s": 4.0}
 PLAIN = load_spec("uncoupled").edit(
@@ -83,6 +85,32 @@ def test_a_glide_is_a_band_whose_phase_follows_it(speed, falling):
     assert_allclose(found, np.cos(apart) * np.exp(-0.5 * (0.01 * apart) ** 2), atol=0.03)
 
 
+@pytest.mark.parametrize("shape", [1, 4])
+def test_draws_by_fft_have_the_declared_covariance(shape):
+    rng, window = np.random.default_rng(shape), Window(60, 8000)
+    source = WANDERING.edit(impulse_response={"glide_octaves_per_s": 40.0}).source
+    sounds = np.array([source.draw(window, rng, 400.0, 0, shape) for _ in range(300)])
+    declared = matrix(PLAIN.edit(impulse_response=source), 60, 400.0, shape)
+    values, axes = np.linalg.eigh(declared)
+    kept = values > 0.02
+    whitened = sounds @ axes[:, kept] / np.sqrt(values[kept])
+    assert_allclose(whitened.T @ whitened / 300, np.eye(kept.sum()), atol=0.3)
+    assert np.mean(whitened**2) == pytest.approx(1, abs=0.05)
+
+
+def test_the_op_follows_a_steady_source_among_alternatives_or_refuses():
+    natural = load_spec("natural").edit(ear={"kind": "none"})
+    response = hear(harmonic_complex(250, range(1, 8)), 32000, natural)
+    with pm.Model():
+        tilt = pm.Normal("tilt", -4.5, 1)
+        free = natural.edit(impulse_response={"tilt_db_per_octave": tilt})
+        value = LaplaceMarginal(response, free, 250.0)()
+        with pytest.raises(ValueError, match=r"dense matrices .* past the limit"):
+            LaplaceMarginal(hear(white_noise(seed=0), 32000, natural), free, 250.0)()
+    expected = log_evidence(response, free.at({"tilt": -3.0}), 250.0).item()
+    assert value_of(value, {tilt: -3.0}) == pytest.approx(expected, abs=0.5)
+
+
 @pytest.mark.parametrize("snr_db", [-6, 3])
 def test_the_spectral_evidence_is_near_the_dense_and_finds_the_shape(snr_db):
     spec, rng, right = WANDERING.edit(sound={"snr_db": snr_db}), np.random.default_rng(0), []
@@ -111,13 +139,21 @@ def test_the_screen_is_the_spectral_evidence():
     assert_allclose(screened[::17] - laplace.no_pitch, expected - laplace.no_pitch, 0.05, 0.3)
 
 
-def test_a_source_that_may_be_steady_is_the_mixture_of_the_two():
-    slow = {"decay_periods": [0.15, 1.0]}
-    either = WANDERING.edit(impulse_response=slow | {"p_steady": 0.3})
+def steady_or(spec, chance=0.7):
+    """The thesis's source with one slow decay, or else this spec's."""
+    changes = {key: getattr(spec.source, key) for key in (*WANDER, "decay_periods", "onsets")}
+    changes = {key: list(v) if isinstance(v, tuple) else v for key, v in changes.items()}
+    own = {"decay_periods": 1.0, "onsets": 1, "alternatives": [{"probability": chance} | changes]}
+    return spec.edit(impulse_response=dict(PLAIN.source) | own)
+
+
+def test_a_source_with_an_alternative_is_the_mixture_of_the_two():
     halves = (
         PLAIN.edit(impulse_response={"decay_periods": 1.0, "onsets": 1}),
-        WANDERING.edit(impulse_response=slow),
+        WANDERING.edit(impulse_response={"decay_periods": [0.15, 1.0]}),
     )
+    either = steady_or(halves[1])
+    assert spec_from_toml(either.to_toml()) == either
     sound = add_masker(harmonic_complex(210, [1, 2, 3], 0.03, 8000), 8000, -6, seed=0)
     response, f0_hz = hear(sound, 8000, either), [105.0, 210.0, 333.0]
     expected = special.logsumexp(
@@ -128,14 +164,16 @@ def test_a_source_that_may_be_steady_is_the_mixture_of_the_two():
     assert totals[0] == pytest.approx(special.logsumexp(totals[1:], b=[0.3, 0.7]), abs=0.1)
 
 
-@pytest.mark.parametrize("p_steady", [0.0, 0.5])
-def test_a_refit_and_the_op_are_exact(p_steady):
-    spec = WANDERING.edit(impulse_response={"p_steady": p_steady})
+@pytest.mark.parametrize("alternatives", [[], [{"probability": 0.5, "aperiodicity_percent": 3.0}]])
+def test_a_refit_and_the_op_are_exact(alternatives):
+    spec = WANDERING.edit(impulse_response={"alternatives": alternatives})
     response = simulate(spec, 0.015, f0_hz=260.0, seed=1)["response"][0]
 
     def expected(percent):
         own = spec.edit(impulse_response={"jitter_percent": percent})
-        return special.logsumexp(dense_evidence(own, response.values, 260.0))
+        kinds = [own.edit(impulse_response=kind) for kind in own.source.kinds]
+        each = [dense_evidence(kind, response.values, 260.0) for kind in kinds]
+        return special.logsumexp(each) - np.log(len(kinds))
 
     assert log_evidence(response, spec, 260.0, refit=True).item() == pytest.approx(
         expected(1.5), abs=0.01
@@ -151,12 +189,10 @@ def test_a_refit_and_the_op_are_exact(p_steady):
 
 
 @pytest.mark.filterwarnings("ignore:(hais|smc) from")
-@pytest.mark.parametrize(("method", "p_steady"), [("hais", 0.0), ("smc", 0.5)])
-def test_through_an_ear_the_samplers_agree_with_laplace(method, p_steady):
+@pytest.mark.parametrize(("method", "source"), [("hais", WANDERING), ("smc", steady_or(WANDERING))])
+def test_through_an_ear_the_samplers_agree_with_laplace(method, source):
     ear = {"kind": "gammatone", "channels": 12, "min_hz": 200.0, "max_hz": 2000.0, "noise_sd": 0.3}
-    spec = WANDERING.edit(
-        sound={"sample_rate_hz": 4000}, ear=ear, impulse_response={"p_steady": p_steady}
-    )
+    spec = source.edit(sound={"sample_rate_hz": 4000}, ear=ear)
     response = simulate(spec, 0.02, f0_hz=260.0, seed=2)["response"][0]
     refitted = log_evidence(response, spec, 260.0, refit=True).item()
     assert log_evidence(response, spec, 260.0, method, gradients=4000).item() == pytest.approx(
@@ -169,7 +205,10 @@ def test_through_an_ear_the_samplers_agree_with_laplace(method, p_steady):
     ("keys", "message"),
     [
         ({"glide_octaves_per_s": 2}, "needs an aperiodicity"),
-        ({"jitter_percent": 1.0, "p_steady": 0.5}, "needs an aperiodicity"),
+        ({"alternatives": [{"probability": 0.5, "onsets": 1}]}, "needs an aperiodicity"),
+        ({"alternatives": [{"probability": 0.5} | WANDER] * 2}, "sum to less than 1"),
+        ({"alternatives": [WANDER]}, "probability is missing"),
+        ({"alternatives": [{"probability": 0.5, "jiter_percent": 1}]}, "1: unknown key 'jiter"),
         ({"jitter_percent": 1.0, "train": "from-zero"}, "needs train"),
     ],
 )
