@@ -2,7 +2,7 @@
 
 python benchmarks/notes.py notes [--conditions clean white0 pink-10 ...] [--no-ear] [--plot PNG]
 python benchmarks/notes.py peers [--conditions ...] [--duration SECONDS]
-python benchmarks/notes.py sines|noises|vibrato [--no-ear]
+python benchmarks/notes.py sines|noises|unsteady|knocks|vibrato [--no-ear]
 """
 
 import argparse
@@ -124,15 +124,58 @@ def noises(every, rng):
         yield "white at 8 kHz", noise(rate_hz=8000, seed=rng), 8000, None
 
 
+def unsteady(every, rng):
+    """Creaks with 5% jitter, struck bars, and chirps, whose pitch is that of the middle."""
+    time_s = np.arange(2560) / 32000
+    for turn in range(24 // every):
+        times_s = (np.cumsum(1 + 0.05 * rng.standard_normal(9)) - rng.random()) / rng.uniform(
+            45, 80
+        )
+        times_s = times_s[times_s < 0.08]
+        creak = np.bincount((32000 * times_s).astype(int), rng.uniform(0.6, 1, times_s.size), 2560)
+        for hz in rng.uniform(400, 800), rng.uniform(1100, 1800), 2600:
+            poles = np.exp(np.pi / 32000 * (-80 - hz / 25 + np.array([2j, -2j]) * hz))
+            creak = signal.lfilter([1], np.poly(poles).real, creak)
+        bar_hz = 200 * 2 ** rng.uniform(0, 2.3)
+        ratios = np.array([(1, 3.93, 9.5), (1, 2.756, 5.404), (1, 3.01, 6.2)][turn % 3])[:, None]
+        levels = rng.uniform([[1], [0.3], [0.1]], [[1], [0.8], [0.4]]) * np.exp(
+            -4 * ratios * time_s
+        )
+        bar = (levels * np.sin(2 * np.pi * bar_hz * ratios * time_s)).sum(axis=0)
+        chirp_hz = 300 * 2 ** (rng.uniform(0, 3.5) + rng.uniform(-9, 9) * (time_s - 0.04))
+        phase = 2 * np.pi * np.cumsum(chirp_hz) / 32000
+        chirp = np.sin(phase) + rng.uniform(0, 0.4) * np.sin(2 * phase)
+        yield "creak", add_masker(creak, 32000, 30, seed=rng), 32000, 1 / np.diff(times_s).mean()
+        yield "bar", add_masker(bar, 32000, 30, seed=rng), 32000, bar_hz
+        yield "chirp", add_masker(chirp, 32000, 30, seed=rng), 32000, chirp_hz[1280]
+
+
+def knocks(every, rng):
+    for count in [1, 2, 3, 6, 15] * (8 // every):
+        taps = np.bincount(rng.integers(100, 2400, count), rng.standard_normal(count), 2560)
+        ring = rng.standard_normal(400) * np.exp(-np.arange(400) / rng.uniform(10, 100))
+        sound = signal.lfilter(ring, [1, -rng.uniform(0, 0.95)], taps)
+        yield f"{count} knocks", add_masker(sound, 32000, 25, seed=rng), 32000, None
+
+
+SYNTHETIC = {
+    "sines": (sines, 10),
+    "noises": (noises, 0),
+    "unsteady": (unsteady, 100),
+    "knocks": (knocks, 0),
+}
+"""Each family, and the cents within which a pitch is right."""
+
+
 def synthetic(args):
-    spec, sounds = spec_of(args), {"sines": sines, "noises": noises}[args.task]
+    spec, (sounds, within) = spec_of(args), SYNTHETIC[args.task]
     rng, right, seconds = np.random.default_rng(args.seed), [], []
     for name, sound, rate, truth in sounds(args.every, rng):
         start = time.perf_counter()
         result = estimate_pitch(sound, rate, spec, seed=int(rng.integers(2**31)))
         seconds.append(time.perf_counter() - start)
         cents = 1200 * np.log2(result.f0_hz / truth) if truth and result.f0_hz else np.nan
-        right.append(abs(cents) <= 10 if truth else result.p_periodic < 0.5)
+        right.append(abs(cents) <= within if truth else result.p_periodic < 0.5)
         print(
             f"{'ok  ' if right[-1] else 'MISS'} {name:26} {result.f0_hz or 0:8.2f} Hz "
             f"{cents:8.1f} cents, log BF {result.log_bayes_factor:7.1f}, {seconds[-1]:4.1f} s",
@@ -171,10 +214,8 @@ def main():
     tasks = {
         "notes": notes,
         "peers": peers,
-        "sines": synthetic,
-        "noises": synthetic,
         "vibrato": vibrato,
-    }
+    } | dict.fromkeys(SYNTHETIC, synthetic)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("task", choices=tasks, help="peers needs the `peers` extra")
     parser.add_argument("--every", type=int, default=1, help="take one sound in this many")

@@ -12,6 +12,7 @@ from ..models.loading import DEFAULT_PRESET, SpecLike, load_spec
 from ..models.response import checked
 from ..models.seeds import Seed, seed_number
 from ..models.spec import Spec, with_range
+from .drift import drift
 from .posterior import Cells, Hill, integrate
 from .result import Mode, PitchResult
 from .search.tuning import CONTENTION, OUTSIDE, RIVALS
@@ -100,6 +101,13 @@ def _fit_range(
     return with_range(spec, fits_hz, None), [note]
 
 
+def _interval_hz(hill: Hill, sd: float) -> tuple[float, float]:
+    """The 95% interval, allowing for a further error with this SD in log f0."""
+    low, high = np.log(hill.cells.interval_hz(0.95))
+    more = np.hypot(half := (high - low) / 2, special.ndtri(0.975) * sd) - half
+    return float(np.exp(low - more)), float(np.exp(high + more))
+
+
 def _silence() -> dict[str, Any]:
     """Silence cannot be scaled to the power that the model expects, so there is no evidence."""
     nothing = np.zeros(0)
@@ -157,6 +165,7 @@ def _infer(response: xr.DataArray, spec: Spec, progress: Progress) -> dict[str, 
         f0_hz = best.f0_hz
         if note := second_source(waveform, periodic, component.f0_hz, landscape.grid):
             notes.append(note)
+    sd = drift(waveform, periodic)
     shown = np.log([*spec.range_hz, *([best.f0_hz / 1.1, best.f0_hz * 1.1] if outside_hz else [])])
     return {
         "f0_hz": f0_hz,
@@ -166,7 +175,9 @@ def _infer(response: xr.DataArray, spec: Spec, progress: Progress) -> dict[str, 
         "outside_hz": outside_hz,
         "modes": tuple(
             Mode(
-                hill.f0_hz, hill.cells.interval_hz(0.95), min(hill.cells.total - float(total), 0.0)
+                hill.f0_hz,
+                _interval_hz(hill, sd * (hill is best)),
+                min(hill.cells.total - float(total), 0.0),
             )
             for hill in inside
         ),

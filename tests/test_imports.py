@@ -1,6 +1,7 @@
 """The source's imports run one way."""
 
 import ast
+import tomllib
 from graphlib import CycleError, TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
@@ -50,3 +51,9 @@ def test_a_folder_imports_only_those_below_it():
     for module, used in imports(ROOT).items():
         folder = module.split(".")[1]
         assert {name.split(".")[1] for name in used} <= {folder, *MAY_IMPORT[folder]}, module
+
+
+def test_every_folder_is_installed():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    folders = {p.parent.relative_to(ROOT) for f in MAY_IMPORT for p in (ROOT / f).rglob("*.py")}
+    assert {".".join(("bayespitch", *folder.parts)) for folder in folders} <= set(listed)

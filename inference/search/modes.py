@@ -76,10 +76,10 @@ class Search:
         return self._useful(anchors, peaks)
 
     def _with_alternatives(self, anchors: list[Anchor]) -> list[Anchor]:
-        """Add to the anchors of a source's first kind one for another kind, if that may be the better."""
+        """Add to the anchors of a source's first kind some for other kinds that may be the better."""
         landscape = Landscape(anchors, self.grid, rough=True)
         alone = max(anchor.no_pitch_estimate() for anchor in anchors)
-        best = find_peaks(landscape, 1, 2, alone + tuning.BESIDE_THE_FLOOR)[0]
+        best, *_ = peaks = find_peaks(landscape, 1, 4, alone + tuning.BESIDE_THE_FLOOR)
         if best.log_mass < alone + tuning.CONVINCING and self._fitted:
             # The colour may have taken all of a source whose partials merge.
             start = max(anchors, key=lambda anchor: anchor.base.max()).waveform
@@ -87,13 +87,17 @@ class Search:
             leader = seen.visit(int(seen.maxima[0])).leader[1]
             if self.mixture.source.kind_of(leader.timbre)[0]:
                 return [*anchors, self.settle(leader, start)]
-        others = best.components.copy()
-        others[:, :, self.mixture.source.places[0][0]] = -np.inf
-        lowest = best.components.max() - tuning.OTHER_KIND
-        if best.log_mass < alone + tuning.LEAST_LEAD or others.max() < lowest:
-            return anchors
-        index, leader = replace(best, components=others).leader
-        return [*anchors, self.refit(anchors[index], leader, convincing=False)]
+        tried, jobs = [anchor.f0_hz for anchor in anchors if anchor.f0_hz], []
+        for peak in peaks:
+            others = peak.components.copy()
+            others[:, :, self.mixture.source.places[0][0]] = -np.inf
+            index, leader = replace(peak, components=others).leader
+            margin = tuning.OTHER_KIND if self._among(leader, tried) else tuning.CONTENTION
+            mass = peak.log_mass + others.max() - peak.components.max()
+            if mass > max(best.log_mass - margin, alone + tuning.LEAST_LEAD):
+                jobs.append((mass - best.log_mass + margin, anchors[index], leader))
+        jobs.sort(key=lambda job: -job[0])
+        return anchors + spread(lambda job: self.refit(*job[1:], convincing=False), jobs[:2])
 
     def adopt(self, anchors: list[Anchor], waveforms: list[Array]) -> list[Anchor]:
         """Add anchors in the basins of waveforms found under other priors, if those fit better."""

@@ -91,8 +91,8 @@ CONVINCING = 40.0
 """A periodic start leaves its mark on the mode and would give noise a pitch, so it needs this gain."""
 LEAST_LEAD = 8.0
 """Refitting a period with less would only let it bend noise its way."""
-OTHER_KIND = 10.0
-"""An alternative that is this near the best, against another's background, may win against its own."""
+OTHER_KIND = 5.0
+"""An alternative this near the best, at a period that has had its fit, may win with a fit of its own."""
 LOUD_SHARE = 0.2
 """A background with less of the power would shrink a sound that has no pitch, far from its mode."""
 SAME_BASIN = 10.0

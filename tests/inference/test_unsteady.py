@@ -1,4 +1,4 @@
-"""The default spec, with no ear, on sounds that are far from periodic and on knocks that have no pitch."""
+"""The default spec, with no ear, on sounds that are not steady, and on knocks that have no pitch."""
 
 import numpy as np
 import pytest
@@ -56,3 +56,11 @@ def test_a_knock_is_not_one_pulse_of_a_creak(earless, seed):
     knock = signal.lfilter([1], [1, -0.8], rng.standard_normal(1280)) * np.exp(-TIME_S / 0.001)
     sound = hissing(np.roll(knock, rng.integers(100, 1000)), rng)
     assert estimate_pitch(sound, RATE, earless).f0_hz is None
+
+
+@pytest.mark.parametrize("turn", [0.0, 0.5])
+def test_at_the_turn_of_a_vibrato_the_interval_holds_the_mean_pitch(earless, turn):
+    f0_hz = 330 * 2 ** (np.cos(2 * np.pi * (6.5 * (TIME_S - 0.04) + turn)) / 100)
+    sound = sum(np.sin(2 * np.pi * k * np.cumsum(f0_hz) / RATE) / k for k in range(1, 12))
+    low, high = estimate_pitch(hissing(sound, np.random.default_rng(0)), RATE, earless).interval_hz
+    assert low < f0_hz.mean() < high < low * 2 ** (12 / 1200)
