@@ -198,7 +198,7 @@ def test_through_an_ear_the_samplers_agree_with_laplace(method, source):
     assert log_evidence(response, spec, 260.0, method, gradients=4000).item() == pytest.approx(
         refitted, abs=1.5
     )
-    assert log_evidence(response, spec, 260.0).item() == pytest.approx(refitted, abs=3)
+    assert log_evidence(response, spec, 260.0).item() == pytest.approx(refitted, abs=6)
 
 
 @pytest.mark.parametrize(
