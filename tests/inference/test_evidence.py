@@ -82,7 +82,7 @@ def test_a_window_longer_than_the_band_equals_the_closed_form(small):
 def test_a_fitted_colour_gives_the_closed_form_for_that_colour(earless):
     spec = earless.edit(
         sound={"sample_rate_hz": 8000, "snr_db": 4.0},
-        impulse_response={"centroid_scale": 56.8, "odd_db": 0.0},
+        impulse_response={"centroid_scale": 56.8, "odd_db": 0.0, "alternatives": []},
     )
     response = hear(tone(), 8000, spec)
     laplace = Laplace(response, spec)

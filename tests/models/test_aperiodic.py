@@ -2,6 +2,7 @@
 
 import dense
 import numpy as np
+import pymc as pm
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -57,11 +58,13 @@ def test_laplace_and_the_samplers_agree_with_a_dense_fit(wandering):
 def test_the_graph_has_the_same_covariance(wandering):
     model = build_model(wandering, duration_s=0.005)
     inputs = [model["period"], model["component"], model["is_periodic"]]
-    outputs = [model["periodic"].owner.inputs[-1], model["waveform"].owner.inputs[-1]]
-    covariance = compile_graph(inputs, outputs)
+    sound = np.random.default_rng(0).standard_normal(40)
+    density = pm.logp(model["periodic"], sound / 1e4, warn_rvs=False)
+    declared = compile_graph(inputs, [density, model["waveform"].owner.inputs[-1]])
     for component, expected in enumerate(dense.covariances(wandering, 40, 410.0)):
-        periodic, noise_sd = covariance(1 / 410.0, component, 1)
-        assert_allclose(periodic + noise_sd.item() ** 2 * np.eye(40), expected, atol=1e-5)
+        found, noise_sd = declared(1 / 410.0, component, 1)
+        source = expected + (1e-8 - noise_sd.item() ** 2) * np.eye(40)
+        assert found == pytest.approx(dense.log_normal(sound / 1e4, source), abs=0.01)
 
 
 def test_a_drawn_partial_is_as_wide_as_the_spec_says(wandering):

@@ -33,6 +33,7 @@ TABLE = {"hz": [300, 1500], "values": [0.8, 2.0]}
 SOURCES = {
     "steady": {},
     "stiff": {"stiffness": [0, 4e-3]},
+    "bar": {"pseudo_octave": [2.0, 2.756]},
     "from zero": {"train": "from-zero"},
     "aperiodic": {"aperiodicity_percent": 2.0, "stiffness": 1e-3},
     "own": own_parts.Drifting(),
@@ -41,7 +42,7 @@ PULSING = {"aperiodicity_percent": 2.0, "jitter_percent": 3.0, "glide_octaves_pe
 WANDERING = {
     "jittered": {"jitter_percent": 3.0},
     "pulsing": PULSING,
-    "steady or pulsing": PULSING | {"p_steady": 0.5},
+    "steady or pulsing": {"alternatives": [{"probability": 0.5, "onsets": 1} | PULSING]},
 }
 """Their default evidence is spectral, so `test_wandering` holds the methods to each other."""
 BACKGROUNDS = {"white": {}, "coloured": {"kind": "coloured", "terms": 4}, "own": own_parts.Rumble()}
@@ -97,27 +98,30 @@ def test_a_source(name):
         [model[n] for n in ("period", "component", "is_periodic")], model["response"]
     )
     for number, (timbre, shape) in list(enumerate(np.ndindex(source.counts)))[::-5]:
-        general = (
-            POWER / 2 * value_of(source.matrix(WINDOW, pt.as_tensor(F0_HZ), timbre, shape, F0_HZ))
-        )
+        which, own = source.kind_of(timbre)
+        kind, name = source.kinds[which], f"periodic_{which}" if source.kinds[1:] else "periodic"
+        general = POWER / 2 * value_of(kind.matrix(WINDOW, pt.as_tensor(F0_HZ), own, shape, F0_HZ))
         fast = mixture.gaussian(Component(F0_HZ, 0, timbre, shape))
         expected = stats.multivariate_normal(cov=general + noise).logpdf(x)
         assert fast.log_density(x)[0] == pytest.approx(expected, abs=1e-3)
         basis, loadings = mixture.covariances(F0_HZ).factor(timbre, shape)
         root = np.array([basis.times(column) for column in loadings.T])
         assert_allclose(POWER / 2 * root.T @ root, general, atol=1e-3)
-        if "innovation" in model.named_vars:  # the declaration is linear in those
+        if model[name] not in model.free_RVs:  # the declaration is linear in those
             inputs = [model[n] for n in ("period", "component", "innovation")]
-            sound = compile_graph(inputs, model["periodic"])
+            sound = compile_graph(inputs, model[name])
             root = np.array(
                 [sound(1 / F0_HZ, number, tap) for tap in np.eye(len(model.coords["tap"]))]
             )
             assert_allclose(root.T @ root, general, atol=1e-3)
         else:
-            matrix = given(
-                model, model["periodic"].owner.inputs[-1], period=1 / F0_HZ, component=number
+            lower = np.linalg.cholesky(general + 1e-8 * np.eye(120))
+            sound, normal = (
+                lower @ x / 4,
+                stats.multivariate_normal(cov=stats.Covariance.from_cholesky(lower)),
             )
-            assert_allclose(matrix, general, atol=1e-5)
+            declared = log_density(model, name, sound, period=1 / F0_HZ, component=number)
+            assert declared == pytest.approx(normal.logpdf(sound), abs=0.01)
     assert_draws_are_normal(
         np.array([draw(rng, 1 / F0_HZ, number, 1) for _ in range(200)]), 0, general + noise
     )
