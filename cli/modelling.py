@@ -68,7 +68,7 @@ def simulate(
     for index, wave in enumerate(waves):
         draw = drawn.isel(draw=index)
         wave.write_sound(draw["waveform"].values, spec.sound.sample_rate_hz)
-        decay = f"  decay {1000 * draw['decay_s']:6.2f} ms" if "decay_s" in draw else ""
+        decay = f"  decay {1000 * draw['decay_s']:6.2f} ms" if draw.get("decay_s") else ""
         print(f"{wave.path}  f0 {draw['f0_hz']:8.2f} Hz{decay}")
     from ..analysis.model_plots import plot_draws
 

@@ -45,9 +45,9 @@ def masking(marginal: Marginal) -> Array:
 
 
 def _taper(samples: int) -> Array:
-    from scipy.signal import windows  # slow to import, and no other source needs it
-
-    return windows.tukey(samples + 2, _TAPERED)[1:-1]
+    """Tukey's, without its zeros. SciPy's would add a second to every command's start."""
+    places = np.linspace(0, 1, samples + 2)[1:-1]
+    return np.sin(np.pi * np.minimum(np.minimum(places, 1 - places) / _TAPERED, 0.5)) ** 2
 
 
 @cache

@@ -29,6 +29,13 @@ Job = tuple[Component | None, Array, bool]
 """What to fit under, where to start, and whether the period is convincing: see `Search.settle`."""
 
 
+def _is_clear(seen: Landscape) -> bool:
+    """Whether the leading period explains most of a waveform that is seen directly."""
+    (anchor,) = seen.anchors
+    whole = 0.5 * anchor.waveform @ anchor.marginal(POWER).gradient
+    return bool(seen.gain(int(seen.maxima[0])) > tuning.CLEAR_SHARE * whole)
+
+
 class Search:
     """Finds the anchors for one response."""
 
@@ -80,12 +87,13 @@ class Search:
         landscape = Landscape(anchors, self.grid, rough=True)
         alone = max(anchor.no_pitch_estimate() for anchor in anchors)
         best, *_ = peaks = find_peaks(landscape, 1, 4, alone + tuning.BESIDE_THE_FLOOR)
-        if best.log_mass < alone + tuning.CONVINCING and self._fitted:
-            # The colour may have taken all of a source whose partials merge.
+        weak = best.log_mass < alone + tuning.CONVINCING
+        if self._fitted and (weak or best.leader[1].snr != self.mixture.powers.argmax()):
+            # The colour may have taken all of a source whose partials merge, or a bar's lowest mode.
             start = max(anchors, key=lambda anchor: anchor.base.max()).waveform
             seen = self._observed(start, self.mixture.unfitted(), self.grid)
             leader = seen.visit(int(seen.maxima[0])).leader[1]
-            if self.mixture.source.kind_of(leader.timbre)[0]:
+            if self.mixture.source.kind_of(leader.timbre)[0] and (weak or _is_clear(seen)):
                 return [*anchors, self.settle(leader, start)]
         tried, jobs = [anchor.f0_hz for anchor in anchors if anchor.f0_hz], []
         for peak in peaks:
@@ -169,8 +177,7 @@ class Search:
         lead = seen.screened[cell] - anchor.no_pitch_estimate()
         if not self._fitted:
             return [(leader_hz, True)] if lead > tuning.CLEAR_LEAD else []
-        whole = 0.5 * waveform @ anchor.marginal(POWER).gradient
-        clear, seeds = seen.gain(cell) > tuning.CLEAR_SHARE * whole, []
+        clear, seeds = _is_clear(seen), []
         proposed = propose(waveform, self.grid, self.mixture.faintest)
         if clear or lead > tuning.FAINT_LEAD:
             agreed = bool(proposed) and is_submultiple(proposed[0][0], leader_hz)
