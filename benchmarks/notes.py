@@ -131,7 +131,7 @@ def unsteady(every, rng):
         times_s = (np.cumsum(1 + 0.05 * rng.standard_normal(9)) - rng.random()) / rng.uniform(
             45, 80
         )
-        times_s = times_s[times_s < 0.08]
+        times_s = times_s[(times_s >= 0) & (times_s < 0.08)]
         creak = np.bincount((32000 * times_s).astype(int), rng.uniform(0.6, 1, times_s.size), 2560)
         for hz in rng.uniform(400, 800), rng.uniform(1100, 1800), 2600:
             poles = np.exp(np.pi / 32000 * (-80 - hz / 25 + np.array([2j, -2j]) * hz))
