@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import fft, ndimage, optimize, signal
 
+from ..inference.tracking.melody import STEP, steps
 from ..inference.tracking.stream import Blocks, Stream, in_blocks
 from ..inference.tracking.track import track_pitch
 from ..models.arrays import Array
@@ -15,10 +16,6 @@ SHORTEST_NOTE_S = 0.08
 _LOWEST_HZ = 27.0
 _HOP_S = 0.01
 _HOPS_AT_ONCE = 1000
-_VIBRATO_FRAMES = 19
-"""Of the track: about one cycle of vibrato, which a median over this many does not follow."""
-_STEP = 70 * np.log(2) / 1200
-"""A move in log f0 that makes a new note: short of a semitone, and beyond a note's own drift."""
 
 
 def _between_dips(stream: Stream, hop: int) -> Iterator[tuple[int, int]]:
@@ -36,18 +33,6 @@ def _between_dips(stream: Stream, hop: int) -> Iterator[tuple[int, int]]:
             yield loud[0], loud[-1] + 1
 
 
-def _steps(log_f0: Array) -> list[int]:
-    """Where a contour leaves one pitch for another, as legato notes do with no dip between them."""
-    contour, cuts = ndimage.median_filter(log_f0, _VIBRATO_FRAMES, mode="reflect"), [0]
-    total = 0.0
-    for hop, value in enumerate(contour):
-        if hop and abs(value - total / (hop - cuts[-1])) > _STEP:
-            cuts.append(hop)
-            total = 0.0
-        total += value
-    return [*cuts, contour.size]
-
-
 def _pieces(stream: Stream) -> Iterator[tuple[int, range]]:
     """The samples of each stretch of one pitch, with the number of the phrase that it is in."""
     hop = max(round(_HOP_S * stream.rate_hz), 1)
@@ -55,7 +40,7 @@ def _pieces(stream: Stream) -> Iterator[tuple[int, range]]:
     for phrase, (first, last) in enumerate(_between_dips(stream, hop)):
         time_s = (np.arange(first, last) + 0.5) * hop / stream.rate_hz
         frames = np.searchsorted(track["time_s"].values, time_s) - 1
-        for start, stop in pairwise(_steps(np.log(track["best_hz"].values[frames]))):
+        for start, stop in pairwise(steps(np.log(track["best_hz"].values[frames]), _HOP_S)):
             if (stop - start) * _HOP_S >= SHORTEST_NOTE_S:
                 yield phrase, range((first + start) * hop, (first + stop) * hop)
 
@@ -138,7 +123,7 @@ def measure_notes(sound: ArrayLike | Blocks, rate_hz: float) -> list[tuple[float
             continue
         # The track may have slipped an octave, in which case the two pieces measure the same.
         same_phrase = notes and notes[-1][0] == phrase
-        if same_phrase and abs(np.log(_medians(notes[-1][2])[0] / _medians(found)[0])) < _STEP / 2:
+        if same_phrase and abs(np.log(_medians(notes[-1][2])[0] / _medians(found)[0])) < STEP / 2:
             notes[-1][2].extend(found)
         else:
             notes.append((phrase, start, found))

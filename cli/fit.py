@@ -31,7 +31,9 @@ def fit(
         list[str] | None,
         Option(metavar="PATTERN", help="Score on files so named, and do not fit them."),
     ] = None,
-    by: Annotated[Literal["log-score", "evidence"], Option(help="What to maximise.")] = "log-score",
+    by: Annotated[
+        Literal["log-score", "evidence", "track"], Option(help="What to maximise.")
+    ] = "log-score",
     excerpts: Annotated[int, Option(min=1, max=5000, metavar="N", help="How many windows.")] = 400,
     duration: Annotated[float, Option(metavar="S", help="Their length, in seconds.")] = 0.05,
     seed: Annotated[int, Option(min=0, metavar="N", help="Seed of the excerpts.")] = 0,

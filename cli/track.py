@@ -1,5 +1,7 @@
 """``bayespitch track``."""
 
+import threading
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -12,6 +14,7 @@ from .outputs import Force, Output, Outputs, output_paths
 from .receipts import digest, read_receipt, write_receipt
 
 if TYPE_CHECKING:
+    from ..inference.threads import Progress
     from ..models.spec import Spec
 
 
@@ -23,6 +26,12 @@ class Columns(StrEnum):
     mirex = "mirex"
 
 
+_WRITERS = {".notes.csv": "melody_to_csv", ".mid": "to_midi", ".PitchTier": "to_pitch_tier"}
+"""The method of `PitchTrack` that writes each further file."""
+
+_DRAWING = threading.Lock()
+"""Matplotlib draws one figure at a time."""
+
 _COLUMNS = "full adds each frame's interval and more; mirex is time and f0 alone, for mir_eval."
 
 
@@ -30,9 +39,9 @@ _COLUMNS = "full adds each frame's interval and more; mirex is time and f0 alone
 def track(
     files: Annotated[list[Path], Argument(help="Sound files or folders.", readable=False)],
     out_dir: Annotated[Path, Option(metavar="DIR", help="Where each <stem>.csv is written.")],
-    fmin: Annotated[float | None, Option(metavar="HZ", help="Lowest pitch. [default: 50]")] = None,
+    fmin: Annotated[float | None, Option(metavar="HZ", help="Lowest pitch. [default: 30]")] = None,
     fmax: Annotated[
-        float | None, Option(metavar="HZ", help="Highest pitch. [default: 2000]")
+        float | None, Option(metavar="HZ", help="Highest pitch. [default: 5000]")
     ] = None,
     model: Annotated[
         str, Option(metavar="NAME|PATH", help="A preset or a TOML spec. One with an ear is slow.")
@@ -41,6 +50,13 @@ def track(
     seed: sounds.Seed = None,
     columns: Annotated[Columns, Option(help=_COLUMNS)] = Columns.standard,
     plot: Annotated[bool, Option("--plot", help="Also draw the posterior, as <stem>.png.")] = False,
+    notes: Annotated[
+        bool, Option("--notes", help="Also list the notes, as <stem>.notes.csv.")
+    ] = False,
+    midi: Annotated[bool, Option("--midi", help="Also write the notes, as <stem>.mid.")] = False,
+    pitch_tier: Annotated[
+        bool, Option("--pitch-tier", help="Also write <stem>.PitchTier, for Praat.")
+    ] = False,
     json: sounds.Json = False,
     force: Force = False,
 ) -> None:
@@ -49,6 +65,7 @@ def track(
     Each CSV has the columns time_s,f0_hz,p_voiced, with 0 Hz where the sound is unvoiced.
     A rerun skips the sounds that are finished.
     """
+    from ..inference.threads import spreading
     from ..inference.tracking.track import tracking_spec
 
     spec, names = tracking_spec(model, fmin, fmax), sounds.expand(files)
@@ -60,28 +77,54 @@ def track(
         sounds.Selection(None, None, channel, seed),
         output_paths(out_dir, names, ".csv"),
     )
-    for number, (name, path) in enumerate(zip(names, paths, strict=True), 1):
+    suffixes = [s for s, wanted in zip(_WRITERS, (notes, midi, pitch_tier), strict=True) if wanted]
+    stopped, done = threading.Event(), 0
+
+    def report(step: str, frames: int, total: int) -> None:
+        if stopped.is_set():
+            raise KeyboardInterrupt
+        progress(step, *((done, len(names)) if names[1:] else (frames, total)))
+
+    def tracked(name: str, path: Path) -> dict[str, Any]:
         try:
-            table = outputs.name(path, Path(name))
+            table, *others = (
+                outputs.name(path.with_suffix(s), Path(name)) for s in [".csv", *suffixes]
+            )
             figure = outputs.figure(path.with_suffix(".png"), Path(name)) if plot else None
             job = _Job(Path(name), spec, selection.seed_for(name), channel, columns)
-            found = job.finish(table, figure, force, f"{Path(name).name} ({number}/{len(names)})")
-            if json:
-                terminal.emit({"file": name, "csv": str(path)} | found)
-            else:
-                counts = f"{found['voiced_frames']} of {found['frames']} frames voiced"
-                print(f"{name}: {counts}, {'already ' * found['skipped']}in {path}", flush=True)
-        except BrokenPipeError:
-            raise
+            found = job.finish(
+                table, dict(zip(suffixes, others, strict=True)), figure, force, report
+            )
+            return {"file": name, "csv": str(path)} | found
         except terminal.USER_ERRORS as error:
-            failed, cause = True, terminal.describe(error)
+            cause = terminal.describe(error)
             if (other := getattr(error, "filename", None)) and other != name:
                 cause = f"could not write {other}: {cause}"
-            if json:
-                terminal.emit({"file": name, "error": cause})
-            terminal.say(f"error: {name}: {cause}")
+            return {"file": name, "error": cause}
+
+    records = spreading(lambda pair: tracked(*pair), zip(names, paths, strict=True))
+    label = f"{len(names)} sounds" if names[1:] else Path(names[0]).name
+    with terminal.progress_bar(label) as progress, closing(records):
+        try:
+            for record in records:
+                done, failed = done + 1, failed or "error" in record
+                _tell(record, json)
+        finally:
+            stopped.set()
     if failed:
         raise Exit(1)
+
+
+def _tell(record: dict[str, Any], json: bool) -> None:
+    name = record["file"]
+    if json:
+        terminal.emit(record)
+    if "error" in record:
+        terminal.say(f"error: {name}: {record['error']}")
+    elif not json:
+        counts = f"{record['voiced_frames']} of {record['frames']} frames voiced"
+        lines = [f"{name}: {counts}, {'already ' * record['skipped']}in {record['csv']}"]
+        print(*lines, *(f"  note: {note}" for note in record["notes"]), sep="\n", flush=True)
 
 
 @dataclass(frozen=True)
@@ -95,7 +138,12 @@ class _Job:
     columns: Columns
 
     def finish(
-        self, table: Output, figure: Output | None, force: bool, label: str
+        self,
+        table: Output,
+        others: dict[str, Output],
+        figure: Output | None,
+        force: bool,
+        progress: Progress,
     ) -> dict[str, Any]:
         """Write the files unless they are there already, and say what is in them."""
         from importlib.metadata import version
@@ -105,30 +153,32 @@ class _Job:
         from ..inference.tracking.track import track_pitch
         from ..stimuli.files import read_blocks
 
-        receipt = {} if force else read_receipt(table)
-        may_replace = force or table.is_free or receipt
-        if not (may_replace or is_track(table.path)):
+        files = {".csv": table} | others
+        receipts = {suffix: {} if force else read_receipt(one) for suffix, one in files.items()}
+        strange = [s for s, one in files.items() if not (force or one.is_free or receipts[s])]
+        if ".csv" in strange and not is_track(table.path):
             raise table.refusal("is not a track")
         sound = digest(self.file) if self.file.is_file() else None  # a pipe may hold anything
         settings = [self.spec.to_toml(), self.seed, self.channel, self.columns]
-        recipe = [version("bayespitch"), sound, *settings]
+        recipe, receipt = [version("bayespitch"), sound, *settings], receipts[".csv"]
         drawn = not figure or (not figure.is_free and receipt.get("figure") == digest(figure.path))
-        if sound and drawn and receipt.get("recipe") == recipe:
+        if sound and drawn and all(one.get("recipe") == recipe for one in receipts.values()):
             return receipt["found"] | {"skipped": True}
-        with terminal.progress_bar(label) as progress:
-            result = track_pitch(
-                *read_blocks(self.file),
-                self.spec,
-                self.seed,
-                channel=self.channel,
-                progress=progress,
-            )
-        with replacing(table.path) as temporary:
-            result.to_csv(temporary, self.columns.value)
-            if not (may_replace or digest(temporary) == digest(table.path)):
-                raise table.refusal("is not known to be this sound's track")
+        result = track_pitch(
+            *read_blocks(self.file), self.spec, self.seed, channel=self.channel, progress=progress
+        )
+        with ExitStack() as written:  # all of them, or none
+            for suffix, output in files.items():
+                temporary = written.enter_context(replacing(output.path))
+                if output is table:
+                    result.to_csv(temporary, self.columns.value)
+                else:
+                    getattr(result, _WRITERS[suffix])(temporary)
+                if suffix in strange and digest(temporary) != digest(output.path):
+                    raise output.refusal("is not known to be this sound's track")
         if figure:
-            figure.write_figure(result.plot)
+            with _DRAWING:
+                figure.write_figure(result.plot)
         found = {
             "frames": result.f0_hz.size,
             "voiced_frames": int((result.f0_hz > 0).sum()),
@@ -137,7 +187,9 @@ class _Job:
             "evidence": result.evidence,
             "channel": result.channel,
             "seed": result.seed,
+            "notes": result.notes,
         }
         picture = figure and digest(figure.path)
-        write_receipt(table, {"recipe": recipe, "found": found, "figure": picture})
+        for output in files.values():
+            write_receipt(output, {"recipe": recipe, "found": found, "figure": picture})
         return found | {"skipped": False}

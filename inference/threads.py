@@ -2,9 +2,9 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import cache
 
 import numpy as np
@@ -82,21 +82,30 @@ def _become_worker() -> None:
     _state.cores = 1
 
 
+def spreading[Item, Result](
+    job: Callable[[Item], Result], items: Iterable[Item]
+) -> Generator[Result]:
+    """`job` of every item, in order, as each is ready. A job's own such calls run one after another."""
+    todo = list(items)
+    with own_threads():
+        workers = min(cores(), len(todo))
+        pool = ThreadPoolExecutor(max(workers, 1), initializer=_become_worker)
+        try:
+            yield from pool.map(job, todo) if workers > 1 else map(job, todo)
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
 def spread[Item, Result](
     job: Callable[[Item], Result],
     items: Iterable[Item],
     progress: Progress = quietly,
     task: str = "",
 ) -> list[Result]:
-    """`job` of every item, in order. A job's own calls to `spread` run one after another."""
+    """All the results of `spreading`."""
     todo, results = list(items), []
-    with own_threads():
-        workers = min(cores(), len(todo))
-        pool = ThreadPoolExecutor(max(workers, 1), initializer=_become_worker)
-        try:
-            for result in pool.map(job, todo) if workers > 1 else map(job, todo):
-                results.append(result)
-                progress(task, len(results), len(todo))
-        finally:
-            pool.shutdown(cancel_futures=True)
+    with closing(spreading(job, todo)) as ready:
+        for result in ready:
+            results.append(result)
+            progress(task, len(results), len(todo))
     return results

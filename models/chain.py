@@ -15,9 +15,17 @@ from .spec import Spec
 CENT = np.log(2) / 1200
 """One cent, as a step in log f0."""
 
+_OUTSIDE = np.log(0.01)
+"""The prior beyond a spec's range, beside its continuation."""
+
 
 class Chain:
     """A Markov chain whose states are (unvoiced or voiced, cell of log f0).
+
+    Parameters
+    ----------
+    within_hz
+        A range to cover as well as the spec's own. A pitch there is possible, though unlikely.
 
     Attributes
     ----------
@@ -25,21 +33,27 @@ class Chain:
         The cells' edges and centres, in log f0.
     hop
         Samples between frames, at the model's rate.
+    inside
+        The cells that lie in the spec's range.
     """
 
-    def __init__(self, spec: Spec) -> None:
-        self.spec, rate_hz = spec, spec.sound.sample_rate_hz
-        low, high = np.log(spec.range_hz)
+    def __init__(self, spec: Spec, within_hz: tuple[float, ...] = ()) -> None:
+        self.spec, self.rate_hz, ends = spec, spec.sound.sample_rate_hz, np.log(spec.range_hz)
+        low, *_, high = np.sort([*ends, *np.log(within_hz)])
         count = max(int(np.ceil((high - low) / CENT / spec.track.cell_cents)), 3)
         self.edges, self.step = np.linspace(low, high, count + 1, retstep=True)
         self.nodes = self.edges[:-1] + self.step / 2
-        self.hop = round(spec.track.hop_ms / 1000 * rate_hz)
-        self.hop_s = self.hop / rate_hz
+        held = np.flatnonzero((self.edges[1:] > ends[0]) & (self.edges[:-1] < ends[1]))
+        self.inside = slice(held[0], held[-1] + 1)
+        self.hop = round(spec.track.hop_ms / 1000 * self.rate_hz)
+        self.hop_s = self.hop / self.rate_hz
 
     @cached_property
     def masses(self) -> Array:
         """The prior probability of each cell."""
         log_density = self.spec.period_prior.continued(np.exp(self.nodes)) - self.nodes
+        log_density += _OUTSIDE
+        log_density[self.inside] -= _OUTSIDE
         masses = np.exp(np.maximum(log_density - log_density.max(), -100))
         return masses / masses.sum()
 

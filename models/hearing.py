@@ -91,12 +91,17 @@ def _one_channel(sound: Array, channel: int | None) -> tuple[Array, float, list[
     check_channel(channel, samples.shape[1])
     if channel is not None:
         return samples[:, channel], peak, []
-    energy = np.sum(samples**2, axis=0)
-    best = int(np.argmax(energy))
-    unshared = energy - (samples[:, best] @ samples) ** 2 / (energy[best] or 1.0)
-    differ = unshared.max() > 0.02 * energy[best]
-    notes = [f"the channels differ; channel {best}, the strongest, was used"] if differ else []
-    return samples[:, best], peak, notes
+    products = samples.T @ samples
+    best = int(np.argmax(np.diag(products)))
+    return samples[:, best], peak, differing(products, best)
+
+
+def differing(products: Array, used: int) -> list[str]:
+    """A note if some channel has much that the one used lacks, from their sums of products."""
+    energy = np.diag(products)
+    unshared = energy - products[used] ** 2 / (energy[used] or 1.0)
+    differ = unshared.max() > 0.02 * energy[used]
+    return [f"the channels differ; channel {used}, the strongest, was used"] if differ else []
 
 
 def hear(

@@ -1,7 +1,7 @@
 """Labelled recordings, and excerpts of them in noise."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from functools import cache
@@ -23,6 +23,8 @@ _HOP_S = 0.01
 _GAP_S = 0.025
 """A contour with rows further apart than this has a doubtful stretch between them."""
 _HIGH_PASS_ORDER = 4
+_CLIP_S = 4.0
+"""About a sentence, which is long enough to show its background."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +34,16 @@ class Excerpt:
     sound: Array
     rate_hz: int
     f0_hz: float
+
+
+@dataclass(frozen=True, eq=False)
+class Clip:
+    """A stretch of sound, and its pitch at some times, with 0 for none."""
+
+    sound: Array
+    rate_hz: int
+    time_s: Array
+    f0_hz: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,35 +155,70 @@ class Conditions:
         rng: np.random.Generator,
     ) -> list[Excerpt]:
         """Up to `count`, with pitches in a range. Each folder has an equal share, spread over its files."""
-        samples, sizes = (
-            round(self.duration_s * rate_hz),
-            Counter(r.path.parent for r in recordings),
-        )
+        samples, made = round(self.duration_s * rate_hz), []
+        mixed = self._mixer(noises, rate_hz, rng)
+        for recording, number, both in self._shared(recordings, count, rate_hz, rng):
+            windows = recording.windows(both[0], rate_hz, samples)
+            windows = [w for w in windows if range_hz[0] <= w[1] <= range_hz[1]]
+            for index in rng.integers(len(windows), size=number) if windows else ():
+                first, f0_hz = windows[index]
+                made.append(Excerpt(mixed(both[:, first : first + samples]), rate_hz, f0_hz))
+        return made
+
+    def clips(
+        self,
+        recordings: Sequence[Labelled],
+        noises: Sequence[Path],
+        count: int,
+        rate_hz: int,
+        range_hz: tuple[float, float],
+        rng: np.random.Generator,
+    ) -> list[Clip]:
+        """The same for clips of up to four seconds, pauses and all."""
+        samples, made, mixed = round(_CLIP_S * rate_hz), [], self._mixer(noises, rate_hz, rng)
+        for recording, number, both in self._shared(recordings, count, rate_hz, rng):
+            time_s, f0_hz = recording.time_s, recording.f0_hz
+            if time_s is None:  # its pitch is that of the middle of each loud window
+                size = round(self.duration_s * rate_hz)
+                firsts, f0_hz = np.reshape(recording.windows(both[0], rate_hz, size), (-1, 2)).T
+                time_s = (firsts + size / 2) / rate_hz
+            usable = (f0_hz == 0) | ((range_hz[0] <= f0_hz) & (f0_hz <= range_hz[1]))
+            for first in rng.integers(max(both.shape[1] - samples, 0) + 1, size=number):
+                part, since_s = both[:, first : first + samples], time_s - first / rate_hz
+                if (rows := usable & (since_s >= 0) & (since_s < part.shape[1] / rate_hz)).any():
+                    made.append(Clip(mixed(part), rate_hz, since_s[rows], f0_hz[rows]))
+        return made
+
+    def _shared(
+        self, recordings: Sequence[Labelled], count: int, rate_hz: int, rng: np.random.Generator
+    ) -> Iterator[tuple[Labelled, int, Array]]:
+        """Each recording that has a share of `count`, with that share and its sound."""
+        sizes = Counter(r.path.parent for r in recordings)
         shares = np.cumsum([1 / sizes[r.path.parent] / len(sizes) for r in recordings])
         wanted = np.diff(np.floor(count * shares + rng.random()), prepend=0).astype(int)
         if self.high_pass_hz is not None and not 0 < self.high_pass_hz < rate_hz / 2:
             raise ValueError(f"the high-pass must lie between 0 and {rate_hz / 2:g} Hz")
-        noise_in, made = cache(lambda path: self._read(path, rate_hz)), []
         for recording, number in zip(recordings, wanted, strict=True):
-            plain, sound = self._read(recording.path, rate_hz) if number else np.zeros((2, 0))
-            windows = recording.windows(plain, rate_hz, samples)
-            windows = [w for w in windows if range_hz[0] <= w[1] <= range_hz[1]]
-            for index in rng.integers(len(windows), size=number) if windows else ():
-                first, f0_hz = windows[index]
-                own, heard = (values[first : first + samples] for values in (plain, sound))
-                if noises:
-                    noise = noise_in(noises[int(rng.integers(len(noises)))])
-                    noise = noise.take(
-                        rng.integers(noise.shape[1]) + np.arange(samples), 1, mode="wrap"
-                    )
-                    gain = (
-                        own.std()
-                        / (noise[0].std() or np.inf)
-                        / 10 ** (rng.uniform(*self.snr_db) / 20)
-                    )
-                    heard = heard + gain * noise[1]
-                made.append(Excerpt(heard, rate_hz, f0_hz))
-        return made
+            if number:
+                yield recording, number, self._read(recording.path, rate_hz)
+
+    def _mixer(
+        self, noises: Sequence[Path], rate_hz: int, rng: np.random.Generator
+    ) -> Callable[[Array], Array]:
+        """From a sound, as `_read` gives it, to what is heard of it in one of some noises."""
+        noise_in = cache(lambda path: self._read(path, rate_hz))
+
+        def mixed(both: Array) -> Array:
+            if not noises:
+                return both[1]
+            noise = noise_in(noises[int(rng.integers(len(noises)))])
+            noise = noise.take(
+                rng.integers(noise.shape[1]) + np.arange(both.shape[1]), 1, mode="wrap"
+            )
+            gain = both[0].std() / (noise[0].std() or np.inf)
+            return both[1] + gain / 10 ** (rng.uniform(*self.snr_db) / 20) * noise[1]
+
+        return mixed
 
     def _read(self, path: Path, rate_hz: int) -> Array:
         """A file's strongest channel at this rate: as it is, and as it is heard."""

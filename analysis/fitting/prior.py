@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
@@ -19,8 +19,9 @@ from ...models.response import window_of
 from ...models.spec import Spec
 from .corpus import Conditions, Excerpt, is_held_out, read_labels, sound_files
 from .search import Free, maximise
+from .tracks import track_scores
 
-Objective = Literal["log-score", "evidence"]
+Objective = Literal["log-score", "evidence", "track"]
 
 _NEAR = np.log(2) / 24
 """A label stands for the pitches within 50 cents of it."""
@@ -135,32 +136,38 @@ def fit_prior(
     hold_out
         Shell patterns for the names of recordings and noises to score on, and not to fit.
     by
-        Maximise the labels' probability given the sounds, or the sounds' and the labels' together.
+        Maximise the labels' probability given the sounds, or the sounds' and the labels' together;
+        or with ``"track"``, the probability that `track_pitch` gives the labels of whole clips.
     excerpts
-        About how many windows to fit, and to score on.
+        About how many windows or clips to fit, and to score on.
     """
     spec, rng = load_spec(spec), np.random.default_rng(seed)
-    if by not in ("log-score", "evidence"):
-        raise ValueError(f"a fit is by 'log-score' or by 'evidence', not by {by!r}")
+    if by not in get_args(Objective):
+        raise ValueError(f"a fit is by 'log-score', 'evidence' or 'track', not by {by!r}")
     groups = [[Free.of(spec, name) for name in names.split("+")] for names in free]
     settings = [one for group in groups for one in group]
     if not settings or len(set(settings)) < len(settings):
         raise ValueError("name at least one setting to fit, and each only once")
-    rate_hz = spec.sound.sample_rate_hz
+    if idle := [one.key for one in settings if one.table == "track" and by != "track"]:
+        raise ValueError(f"{idle[0]} bears only on tracks, so it must be fitted by 'track'")
+    rate_hz, make = (
+        spec.sound.sample_rate_hz,
+        conditions.clips if by == "track" else conditions.excerpts,
+    )
     window_of(spec, conditions.duration_s * rate_hz)
     labelled, noise_files = read_labels(sound_files(recordings)), sound_files(noises)
     for pattern in hold_out:
         if not any(is_held_out(p, [pattern]) for p in [*noise_files, *(r.path for r in labelled)]):
             raise ValueError(f"no recording or noise has a name like '{pattern}', to be held out")
 
-    def side(held: bool) -> list[Excerpt]:
+    def side(held: bool) -> list[Any]:
         own = [r for r in labelled if is_held_out(r.path, hold_out) == held]
         mixed = [path for path in noise_files if is_held_out(path, hold_out) == held]
         if held:  # where only the noises or only the recordings are held out, the others are shared
             own, mixed = own or labelled, mixed or noise_files
         elif noise_files and not mixed:
             raise ValueError("every noise is held out, which leaves none to fit")
-        if not (made := conditions.excerpts(own, mixed, excerpts, rate_hz, spec.range_hz, rng)):
+        if not (made := make(own, mixed, excerpts, rate_hz, spec.range_hz, rng)):
             raise ValueError(
                 f"no recording {'held out' if held else 'left to fit'} has "
                 f"{conditions.duration_s:g} s of a pitch within the spec's range"
@@ -169,14 +176,17 @@ def fit_prior(
 
     sides = {"fitted": side(False)} | ({"held out": side(True)} if hold_out else {})
 
+    judge = track_scores if by == "track" else scores
+
     def objective(one: Spec) -> float:
         own = sides["fitted"]
-        return evidence(one, own) if by == "evidence" else scores(one, own)["log-score"]
+        return evidence(one, own) if by == "evidence" else judge(one, own)["log-score"]
 
     best, settled = maximise(objective, spec, groups, progress)
     rows = [
-        {"excerpts": name, "count": len(own), "spec": when, "evidence": evidence(one, own)}
-        | scores(one, own)
+        {"excerpts": name, "count": len(own), "spec": when}
+        | ({} if by == "track" else {"evidence": evidence(one, own)})
+        | judge(one, own)
         for name, own in sides.items()
         for when, one in (("before", spec), ("after", best))
     ]

@@ -15,6 +15,7 @@ from ...models.spec import Spec
 
 _STEP_DB, _STEP_DB_PER_OCTAVE, _STEP_FACTOR = 6.0, 2.0, 2.0
 """A step: added to a level or to a slope, and multiplying any other setting."""
+_STEP_NATS = 0.5
 _FURTHEST, _FINEST = 5.0, 0.05
 """In those steps: how far a setting may go, and how finely it is placed."""
 _DIGITS = 3
@@ -33,7 +34,7 @@ class Free:
     @classmethod
     def of(cls, spec: Spec, name: str) -> Free:
         """By its key, which may have its table and a dot before it."""
-        tables = spec.model_dump(include=set(spec.parts) - {"ear"})
+        tables = spec.model_dump(include={*spec.parts, "track"} - {"ear"})
         places = {n: (t, k) for t in tables for k in tables[t] for n in (k, f"{t}.{k}")}
         if name not in places:
             raise ValueError(f"'{name}' is not a setting of the prior{hint(name, list(places))}")
@@ -48,7 +49,7 @@ class Free:
     @property
     def is_decibels(self) -> bool:
         """Whether it moves by sums, and not by factors."""
-        return "db" in self.key.split("_")
+        return not {"db", "nats"}.isdisjoint(self.key.split("_")) and "per_s" not in self.key
 
     @property
     def size(self) -> int:
@@ -60,6 +61,7 @@ class Free:
         values = np.array(self.start, ndmin=1)
         own = values[finite := np.isfinite(values)]
         step_db = _STEP_DB_PER_OCTAVE if "octave" in self.key else _STEP_DB
+        step_db = _STEP_NATS if "nats" in self.key else step_db
         own = own + step_db * steps if self.is_decibels else own * _STEP_FACTOR**steps
         values[finite] = [float(f"{value:.{digits}g}") for value in own]
         return values.tolist() if np.ndim(self.start) else values.item()

@@ -11,10 +11,12 @@ from matplotlib.ticker import LogLocator, NullFormatter, ScalarFormatter
 from numpy.typing import ArrayLike
 
 _BINS = np.array([0, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99, 1])
+_MOST_NAMED = 80
+_HEADROOM = 2 ** (4 / 12)
 
 
 def plot_track(track: Any, axes: Sequence[Axes] | None = None) -> list[Axes]:
-    """The posterior over time with the best path, and the probability of voicing: an axes for each."""
+    """The posterior with the best path and its notes, and the probability of voicing: an axes for each."""
     if axes is None:
         axes = plt.subplots(
             2, 1, sharex=True, height_ratios=[4, 1], figsize=(11, 5.5), layout="constrained"
@@ -23,15 +25,16 @@ def plot_track(track: Any, axes: Sequence[Axes] | None = None) -> list[Axes]:
     (above, below), posterior = axes, track.posterior
     half_s = track.spec.track.hop_ms / 2000
     time_s = np.linspace(-half_s, track.time_s[-1] + half_s, len(posterior) + 1)
-    low_hz, high_hz = track.spec.range_hz
-    edges_hz = np.geomspace(low_hz, high_hz, posterior.shape[1] + 1)
+    nodes_hz, half = posterior["f0_hz"].values, 2 ** (track.spec.track.cell_cents / 2400)
+    edges_hz = np.geomspace(nodes_hz[0] / half, nodes_hz[-1] * half, nodes_hz.size + 1)
     image, norm = np.maximum(posterior.values.T, 1e-5), LogNorm(1e-5, 1)
     mesh = above.pcolormesh(time_s, edges_hz, image, cmap="Blues", norm=norm, rasterized=True)
     above.figure.colorbar(mesh, ax=above, label="P(voiced, f0 in the cell)", pad=0.01)
     path = np.where(track.f0_hz > 0, track.f0_hz, np.nan)
     above.plot(track.time_s, path, color="C3", linewidth=0.7, label="best path")
-    above.set(yscale="log", ylabel="f0 (Hz)", ylim=track.spec.range_hz)
-    wide = edges_hz[-1] > 4 * edges_hz[0]
+    low_hz, high_hz = _show_melody(above, track)
+    above.set(yscale="log", ylabel="f0 (Hz)", ylim=(low_hz, high_hz))
+    wide = high_hz > 4 * low_hz
     above.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     above.yaxis.set_major_formatter(ScalarFormatter())
     above.yaxis.set_minor_formatter(NullFormatter() if wide else ScalarFormatter())
@@ -39,6 +42,24 @@ def plot_track(track: Any, axes: Sequence[Axes] | None = None) -> list[Axes]:
     below.plot(track.time_s, track.p_voiced, linewidth=0.8)
     below.set(xlabel="time (s)", ylabel="P(voiced)", xlim=time_s[[0, -1]], ylim=(-0.05, 1.05))
     return list(axes)
+
+
+def _show_melody(ax: Axes, track: Any) -> tuple[float, float]:
+    """Name the notes, if there is room, and give the range that holds them."""
+    notes = track.melody.to_dataframe()
+    if notes.empty:
+        return track.spec.range_hz
+    if len(notes) <= _MOST_NAMED:
+        ax.hlines(notes["f0_hz"], notes["onset_s"], notes["offset_s"], "0.2", linewidth=0.6)
+        for note in notes.itertuples():
+            place = (note.onset_s + note.offset_s) / 2, note.f0_hz
+            ax.annotate(note.name, place, (0, 6), textcoords="offset points", ha="center", size=7)
+    # A stray note or two does not stretch a long melody's range.
+    lengths_s = notes["offset_s"] - notes["onset_s"]
+    low_hz, high_hz = np.quantile(
+        notes["f0_hz"], [0.005, 0.995], weights=lengths_s, method="inverted_cdf"
+    )
+    return low_hz / _HEADROOM, high_hz * _HEADROOM
 
 
 def plot_reliability(

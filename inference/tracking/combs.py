@@ -1,157 +1,65 @@
-"""The inner loops of the spectral evidence. Each runs along frames, the last axis of its arrays.
+"""What a source looks like in each window's compressed periodogram: teeth, less the gaps beside them."""
 
-Frequencies are in bins. *Whitened* is the periodogram over the background's spectrum.
-"""
+from typing import Any
 
 import numpy as np
 
 from ...models.arrays import Array, kernel
+from ...models.chain import Chain
+from ...models.part import Window
+from ...models.symbolic.interpreter import value_of
+from .periodograms import WINDOWS, Windows
 
-BINS_PER_LOBE = 4
-"""Bins in the taper's equivalent bandwidth."""
-
-GROUP = 4
-"""Harmonics taken at once, which saves trips to memory."""
-
-OFFSETS = 4
-"""Places on a logarithmic axis, within the width of one cell, at which a harmonic can be put."""
-
-_FACTORS = 24
-"""So many can be multiplied with no overflow, and then need one logarithm between them."""
-
-_COST_OF_A_PEAK = 0.7
-
-
-@kernel
-def _find_peaks(whitened: Array) -> tuple[Array, Array]:
-    """The place and height of a parabola's top at every bin that is a maximum, and else height 0."""
-    places, heights = np.zeros_like(whitened), np.zeros_like(whitened)
-    half, nothing = np.float32(0.5), np.float32(0)
-    for i in range(1, len(whitened) - 1):
-        for t in range(whitened.shape[1]):
-            left, right = whitened[i, t] - whitened[i - 1, t], whitened[i, t] - whitened[i + 1, t]
-            shift = half * (left - right) / (abs(left) + abs(right) + np.float32(1e-20))
-            top = whitened[i, t] + half * half * (left - right) * shift
-            places[i, t] = np.float32(i) + shift
-            heights[i, t] = top if min(left, right) >= nothing else nothing
-    return places, heights
+_LOBE = 0.39
+"""In bins: a tooth's SD, which is narrower than the taper's lobe. This and the next four were fitted."""
+_GAP, _DEPTH, _FIRST_GAP = 0.48, 1.09, 2.1
+"""A gap's SD as a share of f0; the gaps' area beside a tooth's; and how the one below f0 counts more."""
+_PERIODS_SD, _MANY_PERIODS = 0.55, 0.49
+"""A window counts most for pitches within this many octaves of its best, and by this share for higher."""
+_FADE, _LOWEST_HZ, _KNEE = 0.15, 15.0, 4
+_PIVOT_HZ = 200.0
 
 
-@kernel
-def teeth(whitened: Array, ends: Array) -> Array:
-    """The whitened power for a harmonic that lies between each of `ends` and the `OFFSETS`th after it.
-
-    A high harmonic sweeps more than a peak's width within one cell. So it takes the log of the mean
-    of exp(whitened), roughly: the greater of the mean, and the maximum less a cost.
-    """
-    (bins, frames), (places, heights) = whitened.shape, _find_peaks(whitened)
-    out = np.empty((ends.size, frames), np.float32)
-    half, cost = np.float32(0.5), np.float32(_COST_OF_A_PEAK)
-    for j in range(ends.size):
-        i = min(max(int(ends[j]), 1), bins - 3)
-        u = min(ends[j], bins - 1.0) - i  # Lagrange's cubic through four bins
-        a, b = np.float32(-u * (u - 1) * (u - 2) / 6), np.float32((u * u - 1) * (u - 2) / 2)
-        c, d = np.float32(-u * (u + 1) * (u - 2) / 2), np.float32(u * (u * u - 1) / 6)
-        for t in range(frames):
-            near = a * whitened[i - 1, t] + b * whitened[i, t]
-            out[j, t] = near + c * whitened[i + 1, t] + d * whitened[i + 2, t]
-    for j in range(ends.size - OFFSETS):
-        tooth, above = out[j], out[j + OFFSETS]
-        for t in range(frames):
-            tooth[t] = max(half * (tooth[t] + above[t]), max(tooth[t], above[t]) - cost)
-        low, high = np.float32(ends[j]), np.float32(ends[j + OFFSETS])
-        middle, reach = half * (high + low), half * (high - low)
-        for i in range(int(low + half), min(int(high + half) + 1, bins)):
-            for t in range(frames):
-                within = np.float32(abs(places[i, t] - middle) <= reach)
-                tooth[t] = max(tooth[t], within * heights[i, t] - cost)
+def combs(chain: Chain, windows: Windows) -> Array:
+    """(window, bin, cell): the weight of each bin for each period."""
+    source: Any = chain.spec.source
+    track, f0_hz = chain.spec.track, np.exp(chain.nodes)
+    ranks = np.arange(1, windows.hz.max() / f0_hz[0] + 2)
+    hz, heights = np.outer(f0_hz, ranks), np.zeros((f0_hz.size, ranks.size))
+    timbres = np.exp(value_of(source.log_weights())).sum(axis=1)
+    for row, one in zip(heights, f0_hz, strict=True):
+        lines = source.lines(Window(1, chain.rate_hz), one)
+        shares = (timbres @ lines.shares)[: ranks.size]
+        # In a log spectrum a partial's level matters little, so long as it is there.
+        row[: shares.size] = (shares / shares.max()) ** 0.25
+    heights *= track.high_weight ** (1 / (1 + (track.high_hz / hz) ** _KNEE))
+    out = np.zeros((WINDOWS, windows.hz.shape[1], f0_hz.size), np.float32)
+    for window, (bins_hz, duration_s) in enumerate(
+        zip(windows.hz, windows.durations_s, strict=True)
+    ):
+        pair, octaves = window // 2, np.log2(f0_hz * duration_s)
+        weights = np.exp(-0.5 * ((octaves - np.log2(track.periods[pair])) / _PERIODS_SD) ** 2)
+        weights += _MANY_PERIODS * np.clip(octaves - 2, 0, 1)
+        weights *= (f0_hz / _PIVOT_HZ) ** np.log2(track.gain_per_octave[pair])
+        own = heights * weights[:, None] * np.clip((1 - hz / bins_hz[-1]) / _FADE, 0, 1)
+        # A tooth is no narrower than its cell, so no peak falls between two.
+        width = max(source.linewidth, chain.step / 3)
+        _fill(bins_hz, f0_hz, own, _LOBE / duration_s, width, out[window])
     return out
 
 
 @kernel
-def leverage(
-    precision: Array, spacing: float, heights: Array, groups: Array
-) -> tuple[Array, Array]:
-    """With λ a harmonic's prior variance over its error's: λ/(1 + λ), and products of 1 + λ.
-
-    `heights` is (component, harmonic), and each component uses its first `groups` of harmonics.
-    """
-    (components, count), frames, one = heights.shape, precision.shape[1], np.float32(1)
-    shrinkage = np.empty((components, count, frames), np.float32)
-    inflation = np.ones((1 + count // _FACTORS, components, frames))
-    for c in range(components):
-        for k in range(GROUP * groups[c]):
-            i, height = min(round((k + 1) * spacing), len(precision) - 1), heights[c, k]
-            for t in range(frames):
-                shrinkage[c, k, t] = one - one / (one + height * precision[i, t])
-            for t in range(frames):
-                inflation[k // _FACTORS, c, t] *= one + height * precision[i, t]
-    return shrinkage, inflation
-
-
-@kernel
-def comb(
-    seen: Array, rows: Array, shrinkage: Array, groups: Array, starts: Array
-) -> tuple[Array, Array]:
-    """Σ exp(`starts` + the shrunk whitened power) over components, as its greatest exponent and a factor.
-
-    `rows` is (cell, harmonic), and says where in `seen` each harmonic's whitened power is.
-    """
-    cells, frames = len(rows), seen.shape[1]
-    tops = np.full((cells, frames), -3e38, np.float32)
-    factors, out, one = np.zeros_like(tops), np.empty_like(starts), np.float32(1)
-    for g in range(cells):
-        for c in range(len(starts)):
-            for t in range(frames):
-                out[c, t] = starts[c, t]
-            for group in range(groups[c]):
-                k = GROUP * group
-                w, x, y, z = rows[g, k], rows[g, k + 1], rows[g, k + 2], rows[g, k + 3]
-                for t in range(frames):
-                    out[c, t] += (
-                        shrinkage[c, k, t] * seen[w, t]
-                        + shrinkage[c, k + 1, t] * seen[x, t]
-                        + shrinkage[c, k + 2, t] * seen[y, t]
-                        + shrinkage[c, k + 3, t] * seen[z, t]
-                    )
-            for t in range(frames):
-                tops[g, t] = max(tops[g, t], out[c, t])
-        for c in range(len(starts)):
-            for t in range(frames):
-                # Within 0.001 of the exponential, which would not vectorise.
-                x = max((out[c, t] - tops[g, t]) * np.float32(1 / 16), -one)
-                x = one + x * (one + np.float32(0.5) * x)
-                x *= x
-                x *= x
-                x *= x
-                factors[g, t] += x * x
-    return tops, factors
-
-
-@kernel
-def between_harmonics(spectra: Array, spacings: Array, lobe: Array) -> tuple[Array, Array]:
-    """What is left of each spectrum without the lobes of its harmonics, and the share that is free."""
-    bins, frames = spectra.shape
-    rest, free, fineness = spectra.copy(), np.ones_like(spectra), (lobe.size - 1) / (bins - 1)
-    for t in range(frames):
-        for k in range(1, int((bins - 1) / spacings[t]) + 1):
-            place = k * spacings[t]
-            if k == 1 and place < bins - 3:
-                place = _nearby_peak(spectra[:, t], place)
-            nearest = round(place)
-            height = spectra[nearest, t] / lobe[round(abs(nearest - place) * fineness)]
-            for i in range(max(nearest - BINS_PER_LOBE, 0), min(nearest + BINS_PER_LOBE + 1, bins)):
-                share = lobe[round(abs(i - place) * fineness)]
-                rest[i, t] -= height * share
-                free[i, t] -= share
-    return rest, free
-
-
-@kernel
-def _nearby_peak(spectrum: Array, place: float) -> float:
-    """A peak within a bin or so, if there is one. A sloping background pulls a low tone's aside."""
-    for i in range(max(round(place) - 1, 1), round(place) + 2):
-        left, right = spectrum[i] - spectrum[i - 1], spectrum[i] - spectrum[i + 1]
-        if min(left, right) > 0:
-            return i + 0.5 * (left - right) / (left + right)
-    return place
+def _fill(
+    bins_hz: Array, f0_hz: Array, heights: Array, lobe_hz: float, width: float, out: Array
+) -> None:
+    for i in np.flatnonzero(bins_hz > _LOWEST_HZ):
+        for cell, f0 in enumerate(f0_hz):
+            place = bins_hz[i] / f0
+            nearest = max(round(place), 1)
+            for rank in range(max(nearest - 1, 1), min(nearest + 1, heights.shape[1]) + 1):
+                sd, off = np.hypot(lobe_hz / f0, width * rank), place - rank
+                wide = np.hypot(sd, _GAP)
+                below = np.exp(-0.5 * ((off + 0.5) / wide) ** 2) * (_FIRST_GAP if rank == 1 else 1)
+                gaps = _DEPTH / 2 * sd / wide * (below + np.exp(-0.5 * ((off - 0.5) / wide) ** 2))
+                value = heights[cell, rank - 1] * (np.exp(-0.5 * (off / sd) ** 2) - gaps)
+                out[i, cell] += value if abs(value) > 1e-6 else 0.0  # lest products underflow

@@ -1,4 +1,4 @@
-"""From a stretch of a long sound to the frames that the model is asked about.
+"""From a stretch of a long sound to the frames that the full solver is asked about.
 
 The model expects every window to have power P. Scaled up to that alone, the end of a fade would be
 as clearly pitched as the note. So each frame is heard with a white *masker*, set by the louder
@@ -13,6 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ...models.arrays import Array
 from ...models.part import POWER
 from ...models.spec import Spec
+from .spectral import louder_nearby
 
 _PERIODS = 2.8
 """A tapered frame resolves the harmonics of a period that fits this many times."""
@@ -54,10 +55,8 @@ class Frames:
         levels = np.einsum("fs,fs,s->f", samples, samples, taper**2).astype(float)
         # Masking spreads both ways in time, and falls by a fixed number of dB a second.
         level_db = 10 * np.log10(np.clip(levels, 1e-20, 1))  # a click masks no more than a note
-        slope = track.masking_db_per_s * hop / spec.sound.sample_rate_hz * np.arange(levels.size)
-        forward = np.maximum.accumulate(level_db + slope) - slope
-        backward = np.maximum.accumulate((level_db - slope)[::-1])[::-1] + slope
-        maskers = 10 ** ((np.maximum(forward, backward) + track.masking_db) / 10)
+        fall_db = track.masking_db_per_s * hop / spec.sound.sample_rate_hz
+        maskers = 10 ** ((np.maximum(*louder_nearby(level_db, fall_db)) + track.masking_db) / 10)
         maskers = np.maximum(maskers, 10 ** (track.quiet_db / 10))
         scale = POWER / (levels + maskers)
         return cls(samples, taper, np.sqrt(scale), scale * maskers)

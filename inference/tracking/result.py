@@ -44,12 +44,16 @@ class PitchTrack:
     ----------
     evidence
         ``"spectral"``, the approximation, or ``"full"``.
+    notes
+        Remarks on the sound, such as that its pitch is out of range. Its musical notes are `melody`.
     """
 
     spec: Spec
     evidence: str
     channel: int
     seed: int
+    notes: tuple[str, ...]
+    hop_s: float
     _columns: dict[str, Array]
     _image: Array
     _axes: dict[str, Array]
@@ -61,8 +65,16 @@ class PitchTrack:
         Besides `f0_hz` and `p_voiced`: `best_hz` is the path with a guess for every frame, and
         `p_within_50_cents` is the probability that the frame is voiced and that near it. `low_hz`
         and `high_hz` hold the central 95% of the posterior, given that the frame is voiced.
+        `level_db` is the frame's level beside the sound's loudest.
         """
         return xr.Dataset({name: ("time_s", values) for name, values in self._columns.items()})
+
+    @cached_property
+    def melody(self) -> xr.Dataset:
+        """Along `note`: `onset_s`, `offset_s`, `f0_hz`, `midi`, `name`, `cents` from it, and `level_db`."""
+        from .melody import melody
+
+        return melody(self.frames, self.hop_s)
 
     @cached_property
     def posterior(self) -> xr.DataArray:
@@ -108,6 +120,38 @@ class PitchTrack:
         formats = ["%.6f", *("%.3f" if name.endswith("_hz") else "%.4f" for name in names[1:])]
         with replacing(path) as temporary:
             np.savetxt(temporary, table, formats, ",", header=_header(columns), comments="")
+
+    def melody_to_csv(self, path: str | Path) -> None:
+        """Write a row for each note."""
+        digits = {"onset_s": 4, "offset_s": 4, "f0_hz": 3, "cents": 1, "level_db": 1}
+        with replacing(path) as temporary:
+            self.melody.to_dataframe().round(digits).to_csv(temporary, index=False)
+
+    def to_midi(self, path: str | Path) -> None:
+        """Write the notes as a standard MIDI file, at 120 beats a minute, with a tick a millisecond."""
+        import mido
+
+        track, now = mido.MidiTrack([mido.MetaMessage("set_tempo", tempo=500_000)]), 0
+        for note in self.melody.to_dataframe().itertuples():
+            # General MIDI's level goes as the square of the velocity.
+            velocity = int(np.clip(100 * 10 ** (note.level_db / 40), 1, 127))
+            start, end = round(1000 * note.onset_s), round(1000 * note.offset_s)
+            key = int(np.clip(note.midi, 0, 127))
+            track.append(mido.Message("note_on", note=key, velocity=velocity, time=start - now))
+            track.append(mido.Message("note_off", note=key, time=end - start))
+            now = end
+        with replacing(path) as temporary:
+            mido.MidiFile(type=0, ticks_per_beat=500, tracks=[track]).save(temporary)
+
+    def to_pitch_tier(self, path: str | Path) -> None:
+        """Write the voiced frames as a PitchTier, in Praat's short text format."""
+        points = np.column_stack([self.time_s, self.f0_hz])[self.f0_hz > 0]
+        lines = ['File type = "ooTextFile"', 'Object class = "PitchTier"', ""]
+        lines += ["0", f"{self.time_s.size * self.hop_s:.6f}", str(len(points))]
+        with replacing(path) as temporary:
+            np.savetxt(
+                temporary, points, ["%.6f", "%.3f"], "\n", header="\n".join(lines), comments=""
+            )
 
     def plot(self, axes: list[Axes] | None = None) -> list[Axes]:
         """Draw the posterior over time with the best path, and the probability of voicing."""

@@ -1,5 +1,7 @@
 """The posterior over every frame's state, by the forward-backward algorithm, and its summary."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ...models.arrays import Array, kernel
@@ -7,6 +9,8 @@ from ...models.chain import CENT, Chain, diffuse
 
 TOLERANCE_CENTS = 50
 LEVEL = 0.95
+_NOTE_S = 0.25
+"""About the length of a short note."""
 
 
 def smooth(chain: Chain, log_ratios: Array) -> Array:
@@ -65,16 +69,24 @@ def _forward_backward(
     return posterior
 
 
-def summarise(chain: Chain, posterior: Array) -> dict[str, Array]:
+def summarise(
+    chain: Chain, posterior: Array, refine: Callable[[Array, Array], Array] | None = None
+) -> dict[str, Array]:
     """For each frame: the best pitch, the chances that it is voiced and right, and an interval.
 
     The pitch is the peak with most mass within 50 cents, so the path has the greatest expected
-    number of right frames. The interval is the central 95% of the posterior given voicing.
+    number of right frames. `refine` may move it, given its log and the SD of that. The interval is the
+    central 95% of the posterior given voicing.
     """
-    place, p_voiced, p_within, low, high = _summarise(
-        posterior, TOLERANCE_CENTS * CENT / chain.step
-    )
+    reach = TOLERANCE_CENTS * CENT / chain.step
+    below, place, sds = _peaks(posterior, int(reach))
+    if refine:
+        place = (
+            refine(chain.edges[0] + chain.step * place, chain.step * sds) - chain.edges[0]
+        ) / chain.step
+    p_within, low, high = _around(below, place, reach)
     best_hz, low_hz, high_hz = np.exp(chain.edges[0] + chain.step * np.array([place, low, high]))
+    p_voiced = np.minimum(below[:, -1], 1)
     return {
         "f0_hz": np.where(p_voiced >= 0.5, best_hz, 0.0),
         "p_voiced": p_voiced.round(9),
@@ -85,33 +97,58 @@ def summarise(chain: Chain, posterior: Array) -> dict[str, Array]:
     }
 
 
+def octave_sureness(chain: Chain, log_ratios: Array, found: dict[str, Array]) -> Array:
+    """The most that a frame can be sure of its octave, since the frames of a note repeat one error.
+
+    Their mean lead over the octaves above and below counts as that of so many `repeats`, and no more.
+    """
+    frames, cells = log_ratios.shape
+    place = np.floor((np.log(found["best_hz"]) - chain.edges[0]) / chain.step)
+    offsets = np.add.outer(np.log([1, 2, 0.5]) / chain.step, np.arange(-1, 2))
+    near = np.rint(place[:, None, None] + offsets)
+    heights = log_ratios[np.arange(frames)[:, None, None], near.clip(0, cells - 1).astype(int)]
+    own, *others = np.where((near >= 0) & (near < cells), heights, -1e3).max(axis=2).T
+    half = round(_NOTE_S / 2 / chain.hop_s)
+    weights, *sums = (
+        np.convolve(found["p_voiced"] * values, np.ones(2 * half + 1))[half : half + frames]
+        for values in (1, *np.maximum(others - own, -20))
+    )
+    leads = chain.spec.track.repeats * np.array(sums) / (weights + 1e-9)
+    return 1 / (1 + np.exp(np.minimum(leads, 0)).sum(axis=0))
+
+
 @kernel
-def _summarise(posterior: Array, reach: float) -> Array:
-    """Places are in cells from the lowest edge."""
-    count, span = posterior.shape[1], int(reach)
-    out, below = np.empty((5, len(posterior))), np.zeros(count + 1)
-    for t in range(len(posterior)):
-        row = posterior[t]
+def _peaks(posterior: Array, span: int) -> tuple[Array, Array, Array]:
+    """The distribution functions, and each peak's place and SD, in cells from the lowest edge."""
+    frames, count = posterior.shape
+    below, places, sds = np.zeros((frames, count + 1)), np.empty(frames), np.empty(frames)
+    for t in range(frames):
+        row, sums = posterior[t], below[t]
         for i in range(count):
-            below[i + 1] = below[i] + row[i] + 1e-40
+            sums[i + 1] = sums[i] + row[i] + 1e-40
         centre, most = 0, -1.0
         for i in range(count):
-            near = below[min(i + span + 1, count)] - below[max(i - span, 0)]
+            near = sums[min(i + span + 1, count)] - sums[max(i - span, 0)]
             if near > most:
                 centre, most = i, near
-        top = centre
-        for i in range(max(centre - span, 0), min(centre + span + 1, count)):
-            top = i if row[i] > row[top] else top
-        place = top + 0.5
-        if 0 < top < count - 1:
-            left = np.log((row[top] + 1e-40) / (row[top - 1] + 1e-40))
-            right = np.log((row[top] + 1e-40) / (row[top + 1] + 1e-40))
-            if min(left, right) > 0:
-                place += 0.5 * (left - right) / (left + right)
-        out[0, t], out[1, t] = place, min(float(below[count]), 1.0)
-        out[2, t] = min(float(_height(below, place + reach) - _height(below, place - reach)), 1.0)
-        out[3, t] = min(_place(below, below[count] * (1 - LEVEL) / 2), place)
-        out[4, t] = max(_place(below, below[count] * (1 + LEVEL) / 2), place)
+        total = first = second = 0.0
+        for i in range(max(centre - span - 1, 0), min(centre + span + 2, count)):
+            mass, off = row[i] + 1e-40, i - centre
+            total, first, second = total + mass, first + mass * off, second + mass * off**2
+        places[t] = centre + 0.5 + first / total
+        sds[t] = np.sqrt(max(second / total - (first / total) ** 2, 0) + 1 / 12)
+    return below, places, sds
+
+
+@kernel
+def _around(below: Array, places: Array, reach: float) -> Array:
+    """The mass within reach of each place, and an interval that holds it."""
+    out = np.empty((3, places.size))
+    for t, place in enumerate(places):
+        sums = below[t]
+        out[0, t] = min(float(_height(sums, place + reach) - _height(sums, place - reach)), 1.0)
+        out[1, t] = min(_place(sums, sums[-1] * (1 - LEVEL) / 2), place)
+        out[2, t] = max(_place(sums, sums[-1] * (1 + LEVEL) / 2), place)
     return out
 
 
@@ -126,7 +163,5 @@ def _height(below: Array, place: float) -> float:
 @kernel
 def _place(below: Array, height: float) -> float:
     """Its inverse."""
-    i = 0
-    while below[i + 1] < height:
-        i += 1
+    i = max(int(np.searchsorted(below, height)) - 1, 0)
     return i + (height - below[i]) / (below[i + 1] - below[i])

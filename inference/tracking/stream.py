@@ -9,13 +9,16 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
 from ...models.arrays import Array
-from ...models.hearing import check_channel, check_finite, check_rate, checked_sound
+from ...models.hearing import check_channel, check_finite, check_rate, checked_sound, differing
 
 Blocks = Callable[[], Iterator[Array]]
 """Each call gives a sound from its start, in blocks of (samples, channels)."""
 
 _BLOCK = 2**17
 _LEVEL_S = 0.05
+_TURN, _HEARD = 10.0, 1e-3
+"""A channel takes its turn when it has this many times the power of the strongest channel, and of its
+own pauses, and this share of the loudest."""
 
 
 def in_blocks(sound: ArrayLike, rate_hz: float) -> Blocks:
@@ -32,26 +35,32 @@ def in_blocks(sound: ArrayLike, rate_hz: float) -> Blocks:
 
 @dataclass(frozen=True, eq=False)
 class Stream:
-    """One channel of a sound.
+    """One channel of a sound, or each in turn where they take turns.
 
     Attributes
     ----------
     loudest
         The greatest power that it sustains for a tenth of a second, which a click does not.
+    turns
+        Rows of a first sample, and of the channel that is used from there on.
+    notes
+        What a user should know of the channels.
     """
 
     blocks: Blocks
     rate_hz: float
     samples: int
     channel: int
-    mean: float
+    means: Array
     loudest: float
+    turns: Array
+    notes: tuple[str, ...]
 
     @classmethod
     def survey(cls, blocks: Blocks, rate_hz: float, channel: int | None) -> Stream:
         """Read the sound through, and take the strongest channel unless one is named."""
         check_rate(rate_hz)
-        samples, sums, levels = 0, [], []
+        samples, sums, products, levels, firsts = 0, [], [], [], []
         for block in filter(len, blocks()):
             if block.ndim != 2:
                 raise ValueError(f"a block must be (samples, channels), not of shape {block.shape}")
@@ -61,19 +70,30 @@ class Stream:
             rows = np.ascontiguousarray(block.T, float)
             pieces = rows[:, : len(block) // length * length].reshape(len(rows), -1, length)
             levels.append((pieces - pieces[..., :1]).var(axis=2))  # exactly 0 for a constant
+            firsts.append(samples + length * np.arange(pieces.shape[1]))
             sums.append(rows.sum(axis=1))
+            products.append(rows @ rows.T)
             samples += len(block)
         if samples == 0:
             raise ValueError("the sound is empty")
-        powers = np.hstack(levels)
-        channel = int(powers.sum(axis=1).argmax()) if channel is None else channel
-        spans = sliding_window_view(powers[channel], min(3, powers.shape[1]))
-        loudest = np.median(spans, axis=1).max() or spans.max()
-        mean = np.sum(sums, axis=0)[channel] / samples
-        return cls(blocks, rate_hz, samples, channel, mean, loudest)
+        powers, means = np.hstack(levels), np.sum(sums, axis=0) / samples
+        main = int(powers.sum(axis=1).argmax()) if channel is None else channel
+        used, notes = np.full(powers.shape[1], main), []
+        if channel is None and len(powers) > 1:
+            used = _taking_turns(powers, main)
+            covariance = np.sum(products, axis=0) / samples - np.outer(means, means)
+            if (names := np.unique(used)).size > 1:
+                notes = [f"channels {' and '.join(map(str, names))} take turns, and were followed"]
+            else:
+                notes = differing(covariance, main)
+        heard = powers[used, np.arange(used.size)]
+        spans = sliding_window_view(heard, min(3, heard.size))
+        loudest = np.sort(spans)[:, spans.shape[1] // 2].max() or spans.max()
+        turns = np.array([np.concatenate(firsts), used])[:, np.diff(used, prepend=-1) != 0]
+        return cls(blocks, rate_hz, samples, main, means, loudest, turns, tuple(notes))
 
     def excerpts(self, spans: Iterable[slice]) -> Iterator[Array]:
-        """The samples of each span, without their mean. Spans may overlap, but must start in order."""
+        """Each span of `channel`, without its mean. Spans may overlap, but must start in order."""
         held, first, blocks = np.zeros(0), 0, self.blocks()
         for span in spans:
             while first + held.size < min(span.stop, self.samples):
@@ -82,12 +102,19 @@ class Stream:
                     np.append(held[passed:], next(blocks)[:, self.channel]),
                     first + passed,
                 )
-            yield held[span.start - first : span.stop - first] - self.mean
+            yield held[span.start - first : span.stop - first] - self.means[self.channel]
 
     def _resampled(self, rate_hz: int) -> Iterator[Array]:
         resampler = soxr.ResampleStream(self.rate_hz, rate_hz, 1)
+        first, (starts, channels) = 0, self.turns
         for block in self.blocks():
-            scaled = (block[:, self.channel] - self.mean) / np.sqrt(self.loudest)
+            if channels.size > 1:
+                rows = np.arange(len(block))
+                own = channels[np.searchsorted(starts, first + rows, "right") - 1]
+                heard = block[rows, own] - self.means[own]
+            else:
+                heard = block[:, channels[0]] - self.means[channels[0]]
+            scaled, first = heard / np.sqrt(self.loudest), first + len(block)
             yield resampler.resample_chunk(scaled.astype(np.float32))
         yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
 
@@ -103,3 +130,13 @@ class Stream:
                 yield held[: first + core + margin], first, first + core
                 held, first = held[first + core - margin :], margin
         yield held, first, held.size
+
+
+def _taking_turns(powers: Array, main: int) -> Array:
+    """The channel for each piece of (channel, piece). One keeps its turn until another takes it."""
+    best, top = powers.argmax(axis=0), powers.max(axis=0)
+    pauses = np.quantile(powers, 0.1, axis=1)
+    clear = (top > _TURN * np.maximum(powers[main], pauses[best])) & (top > _HEARD * top.max())
+    decided = clear | ((powers[main] > top / _TURN) & (top > _HEARD * top.max()))
+    choices = np.append(main, np.where(clear, best, main))
+    return choices[np.maximum.accumulate(decided * np.arange(1, best.size + 1))]

@@ -1,37 +1,57 @@
 """`track_pitch`: from a sound of any length to the posterior over its pitch through time."""
 
 import math
-from collections.abc import Iterator
-from functools import lru_cache
-from typing import Literal, get_args
+from collections.abc import Callable, Iterator
+from functools import lru_cache, partial
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ...models.arrays import Array
-from ...models.chain import Chain
+from ...models.backgrounds.white import White
+from ...models.chain import CENT, Chain
 from ...models.loading import TRACKING_PRESET, SpecLike, load_spec
 from ...models.seeds import Seed, seed_number
 from ...models.spec import Spec, with_range
 from ..threads import Progress, own_threads, quietly, spread
+from . import background, register
+from .drone import drone_in
 from .frames import Frames, frame_taper, independent_hop
+from .partials import refined
 from .result import PitchTrack
-from .smoothing import smooth, summarise
-from .spectral import BATCH, SpectralEvidence
-from .steady import without_steady_background
+from .smoothing import octave_sureness, smooth, summarise
+from .spectral import SpectralEvidence
 from .stream import Blocks, Stream, in_blocks
 
 Evidence = Literal["spectral", "full"]
 
-_STATES = 3_500_000
+_STATES = 3_000_000
 """Frames times cells in one stretch, which sets the memory needed."""
 
-_CONTEXT_S = 2.0
+_CONTEXT = background.REACH + register.REACH + 1
+"""In the background's steps: all that bears on a frame."""
 _COLUMNS = 4000
+_HEARD_HZ, _RATE_HZ = (30.0, 5000.0), 16000
+"""The spectral evidence covers these pitches whatever the spec's range, and at no lower a rate."""
+_EDGE = 25 * CENT
+"""A pitch this near the range counts as on its edge."""
+_WORTH_S = 0.1
+"""A pitch that lasts this long is worth a note, and shows that a drone is not the only one."""
 
-# A batch of short files would otherwise spend much of its time making these.
-_chain = lru_cache(maxsize=4)(Chain)
-_spectral = lru_cache(maxsize=4)(SpectralEvidence)
+
+class Stretch(NamedTuple):
+    """Some frames' posterior over (frame, cell), and their columns of `PitchTrack.frames`."""
+
+    posterior: Array
+    columns: dict[str, Array]
+
+
+@lru_cache(maxsize=4)
+def spectral_evidence(spec: Spec) -> SpectralEvidence:
+    """It is kept, since a batch of short files would spend most of its time making it."""
+    rate_hz = max(spec.sound.sample_rate_hz, _RATE_HZ)
+    return SpectralEvidence(Chain(spec.edit(sound={"sample_rate_hz": rate_hz}), _HEARD_HZ))
 
 
 def tracking_spec(spec: SpecLike, fmin_hz: float | None, fmax_hz: float | None) -> Spec:
@@ -78,6 +98,7 @@ def track_pitch(
             "a track sets each frame's level itself, so it cannot have full_scale_db_spl"
         )
     extra = "an ear" if spec.ear.is_noisy else spec.source.unlike_a_comb
+    extra = extra or (None if isinstance(spec.background, White) else "a background of your own")
     evidence = evidence or ("full" if extra else "spectral")
     if evidence not in get_args(Evidence):
         raise ValueError(f"evidence must be one of {get_args(Evidence)}, not {evidence!r}")
@@ -93,60 +114,138 @@ def track_pitch(
             f"the sound of {1000 * duration_s:.3g} ms is too short: two periods of the highest "
             f"pitch searched take {1000 * needed_s:.3g} ms"
         )
-    chain = _chain(spec)
-    count = math.ceil(round(duration_s * spec.sound.sample_rate_hz) / chain.hop)
+    spectral = spectral_evidence(spec) if evidence == "spectral" else None
+    chain = spectral.chain if spectral else Chain(spec)
+    count = math.ceil(round(duration_s * chain.rate_hz) / chain.hop)
     pooling, parts, images = math.ceil(count / _COLUMNS), [], []
-    for posterior in _posteriors(chain, stream, count, pooling, evidence, seed, progress):
-        parts.append(summarise(chain, posterior))
-        whole = np.pad(posterior, ((0, -len(posterior) % pooling), (0, 0)), mode="edge")
-        images.append(whole.reshape(-1, pooling, chain.nodes.size).mean(axis=1))
+    for stretch in _stretches(chain, spectral, stream, count, pooling, seed, progress):
+        parts.append(_within_range(chain, stretch))
+        image = stretch.posterior[:, chain.inside]
+        if pooling > 1:
+            whole = np.pad(image, ((0, -len(image) % pooling), (0, 0)), mode="edge")
+            image = whole.reshape(-1, pooling, image.shape[1]).mean(axis=1)
+        images.append(image)
     columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    time_s = np.arange(columns["f0_hz"].size) * chain.hop / spec.sound.sample_rate_hz
+    notes = *stream.notes, *_outside_notes(chain, columns.pop("outside_hz"))
+    time_s = np.arange(columns["f0_hz"].size) * chain.hop / chain.rate_hz
     axes = {
         "time_s": time_s[::pooling] + (pooling - 1) / 2 * chain.hop_s,
-        "f0_hz": np.exp(chain.nodes),
+        "f0_hz": np.exp(chain.nodes[chain.inside]),
     }
     found = {"time_s": time_s} | columns, np.vstack(images), axes
-    return PitchTrack(spec, evidence, stream.channel, seed, *found)
+    return PitchTrack(spec, evidence, stream.channel, seed, notes, chain.hop_s, *found)
 
 
-def _posteriors(
+def _stretches(
     chain: Chain,
+    spectral: SpectralEvidence | None,
     stream: Stream,
     count: int,
     pooling: int,
-    evidence: Evidence,
     seed: int,
     progress: Progress,
-) -> Iterator[Array]:
-    """(frame, cell) for one stretch after another, each a whole number of the image's columns."""
-    spec, hop, rate_hz = chain.spec, chain.hop, chain.spec.sound.sample_rate_hz
-    margin = math.ceil(_CONTEXT_S / chain.hop_s)
-    core = min(_STATES // chain.nodes.size, 2**20 // hop, 2**23 // frame_taper(spec).size)
-    core = pooling * math.ceil(max(core, margin) / pooling)
+) -> Iterator[Stretch]:
+    """One after another, each a whole number of the image's columns and of the background's steps."""
+    hop, step, done, foreground = chain.hop, background.steps_of(chain.hop_s), 0, 0.0
+    margin, unit = _CONTEXT * step, math.lcm(step, pooling)
+    core = min(_STATES // chain.nodes.size, 2**20 // hop, 2**23 // frame_taper(chain.spec).size)
+    core = unit * max(max(core, margin) // unit, 1)
     if not stream.loudest:
         for first in range(0, count, core):
-            yield np.zeros((min(core, count - first), chain.nodes.size), np.float32)
+            posterior = np.zeros((min(core, count - first), chain.nodes.size), np.float32)
+            yield Stretch(
+                posterior, summarise(chain, posterior) | {"level_db": np.zeros(len(posterior))}
+            )
         return
-    spectral = _spectral(chain) if evidence == "spectral" else None
-    size, done = BATCH if spectral else 1, 0
+    for sound, start, end in stream.stretches(chain.rate_hz, core * hop, margin * hop):
+        kept = slice(start // hop, math.ceil(end / hop))
+        progress("tracking", done, count)
+        report = _share_of(progress, done, kept.stop - kept.start, count)
+        follow = (
+            partial(by_spectra, spectral)
+            if spectral
+            else partial(_by_solver, chain, [seed, done], report)
+        )
+        (posterior, columns), foreground = _over_any_drone(chain, sound, follow, foreground)
+        yield Stretch(posterior[kept], {name: values[kept] for name, values in columns.items()})
+        done += kept.stop - kept.start
 
-    def score(job: tuple[int, Frames]) -> Array:
-        if spectral:
-            return spectral(job[1])
-        from .full import full_evidence
 
-        return full_evidence(chain, job[1], np.random.default_rng([seed, job[0]]))
+def _share_of(progress: Progress, done: int, size: int, count: int) -> Progress:
+    return lambda task, steps, total: progress(task, done + size * steps // total, count)
 
-    def report(task: str, batches: int, total: int) -> None:
-        progress(task, done + (last - first) * batches // total, count)
 
-    for sound, start, end in stream.stretches(rate_hz, core * hop, margin * hop):
-        sound = without_steady_background(sound, spec)
-        frames, first, last = Frames.of(sound, hop, spec), start // hop, math.ceil(end / hop)
-        jobs = [(done - first + i, frames[i : i + size]) for i in range(0, len(frames), size)]
-        log_ratios = np.vstack(spread(score, jobs, report, "tracking"))
-        # Frames overlap, so each counts for only the share of its evidence that is new.
-        log_ratios *= min(hop / independent_hop(frames.taper), 1.0)
-        yield smooth(chain, log_ratios)[first:last]
-        done += last - first
+def _over_any_drone(
+    chain: Chain, sound: Array, follow: Callable[[Array], Stretch], foreground: float
+) -> tuple[Stretch, float]:
+    """A stretch, with its steady lines as background if a louder pitch has been heard over them.
+
+    `foreground` is the power of such a pitch in earlier stretches. It is returned brought up to date.
+    """
+    if found := drone_in(sound, chain.rate_hz):
+        rest, least = sound - found[0], found[1] / 10 ** (chain.spec.track.hum_db / 10)
+        size = round(_WORTH_S * chain.rate_hz)
+        powers = np.square(rest[: rest.size // size * size]).reshape(-1, size).mean(axis=1)
+        if max(powers.max(), foreground) > least:
+            stretch = follow(rest)
+            voiced_db = np.sort(stretch.columns["level_db"][stretch.columns["f0_hz"] > 0])[::-1]
+            if (lasting := voiced_db[round(_WORTH_S / chain.hop_s) :]).size:
+                foreground = max(foreground, 10 ** (lasting[0] / 10))
+            if foreground > least:
+                return stretch, foreground
+    return follow(sound), foreground
+
+
+def by_spectra(spectral: SpectralEvidence, sound: Array) -> Stretch:
+    """For a sound at the chain's rate, whose loudest part has unit power."""
+    chain, heard = spectral.chain, spectral.windows.of(sound)
+    log_ratios = spectral(heard)
+    posterior = smooth(chain, log_ratios + register.register(chain, log_ratios))
+    found = summarise(chain, posterior, partial(refined, heard))
+    sureness = octave_sureness(chain, log_ratios, found)
+    found["p_within_50_cents"] = np.minimum(found["p_within_50_cents"], sureness).round(9)
+    return Stretch(posterior, found | {"level_db": 10 * np.log10(heard.levels, dtype=float)})
+
+
+def _by_solver(chain: Chain, seeds: list[int], progress: Progress, sound: Array) -> Stretch:
+    from .full import full_evidence
+
+    frames = Frames.of(sound, chain.hop, chain.spec)
+
+    def score(frame: int) -> Array:
+        return full_evidence(
+            chain, frames[frame : frame + 1], np.random.default_rng([*seeds, frame])
+        )
+
+    log_ratios = np.vstack(spread(score, range(len(frames)), progress, "tracking"))
+    # Frames overlap, so each counts for only the share of its evidence that is new.
+    posterior = smooth(chain, log_ratios * min(chain.hop / independent_hop(frames.taper), 1.0))
+    level_db = 10 * np.log10(np.square(frames.samples) @ frames.taper**2 + 1e-20, dtype=float)
+    return Stretch(posterior, summarise(chain, posterior) | {"level_db": level_db})
+
+
+def _within_range(chain: Chain, stretch: Stretch) -> dict[str, Array]:
+    """Its columns for the spec's range. A frame with a pitch beyond that has it as `outside_hz`."""
+    columns, (low_hz, high_hz) = stretch.columns, chain.spec.range_hz
+    beyond = np.abs(np.log(columns["best_hz"] / columns["best_hz"].clip(low_hz, high_hz))) > _EDGE
+    outside_hz = columns["f0_hz"] * beyond
+    if beyond.any():
+        inside = np.zeros_like(stretch.posterior[beyond])
+        inside[:, chain.inside] = stretch.posterior[beyond, chain.inside]
+        for name, values in summarise(chain, inside).items():
+            columns[name][beyond] = values
+    for name in ("f0_hz", "best_hz", "low_hz", "high_hz"):
+        columns[name] = columns[name].clip(low_hz, high_hz) * (columns[name] > 0)
+    return columns | {"outside_hz": outside_hz}
+
+
+def _outside_notes(chain: Chain, outside_hz: Array) -> Iterator[str]:
+    low_hz, high_hz = chain.spec.range_hz
+    for side, there in [("below", outside_hz < low_hz), ("above", outside_hz > high_hz)]:
+        frames = np.flatnonzero(there & (outside_hz > 0))
+        if frames.size * chain.hop_s >= _WORTH_S:
+            yield (
+                f"for {frames.size * chain.hop_s:.2f} s in all, first at {frames[0] * chain.hop_s:.2f} s, "
+                f"the pitch is outside the range searched: about {np.median(outside_hz[frames]):.1f} Hz, "
+                f"{side} {low_hz:g}-{high_hz:g} Hz. Those frames are written as unvoiced"
+            )

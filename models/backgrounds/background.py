@@ -91,10 +91,6 @@ class Background(Part):
         """The least power that it can have at any frequency, if these are expected of it."""
         return float(powers.min() * _unit_spectrum(self, rate_hz).min())
 
-    def for_frames(self, window: Window, frequency_hz: Array, weights: Array) -> Any:
-        """What fits it to a track's periodograms, if it `is_fitted`."""
-        return None
-
     def check(self, window: Window) -> None:
         piece = Traced.of("background's spectrum", self.spectrum, ["frequency_hz"])
         if piece.variables:

@@ -18,8 +18,8 @@ _POOL = 0.006
 """For a sampler, high frequencies are pooled in bands of this relative width. It corrects for that."""
 _EDGE_STARTS = 30
 """For a sampler: about a quarter of an octave apart."""
-_TOLERANCE, _FRAME_TOLERANCE = 0.02, 0.5
-"""In nats: a fit stops when a step promises less. A track's frames each count for a fraction."""
+_TOLERANCE = 0.02
+"""In nats: a fit stops when a step promises less."""
 
 _PINNED = 100.0
 """The posterior precision of an edge that the data have placed, where the prior's is one."""
@@ -253,47 +253,3 @@ class Colour(Fit):
         edges = (np.arcsinh(ends_hz / CORNER_HZ) / self.shapes.span - EDGE_MEANS) / EDGE_SD
         level = np.log(self.shapes.weights @ observed)
         return [np.pad([level, *np.where(edged, edges, 0)], (0, len(self.shapes.basis)))]
-
-
-class FrameColours:
-    """The same fit for many frames at once, on bands of their bins, which are too wide to show edges.
-
-    Arrays are (bin, frame), in single precision. `weights` is how many observations each bin is worth.
-    """
-
-    def __init__(self, prior: Colour, frequency_hz: Array, weights: Array) -> None:
-        shapes = prior.shapes
-        terms = np.array(
-            [np.interp(frequency_hz, shapes.frequency_hz, row) for row in shapes.basis]
-        )
-        count = len(terms) + 8  # overlapping triangles, about four to each cycle of the last term
-        place = (count - 1) * np.arcsinh(frequency_hz / CORNER_HZ) / shapes.span
-        bands = np.maximum(1 - np.abs(place - np.arange(count)[:, None]), 0) * weights
-        bands = bands[bands.any(axis=1)]
-        self._sizes = sizes = bands.sum(axis=1)
-        coarse = np.ascontiguousarray(terms @ bands.T / sizes)
-        on_bands = shapes._replace(basis=coarse, frequency_hz=bands @ frequency_hz / sizes)
-        self._prior = replace(prior, shapes=on_bands._replace(weights=sizes / sizes.sum()))
-        self._terms, self._bands = terms.T.astype(np.float32), bands.astype(np.float32)
-        # A fit starts from the ridge regression of the bands' log levels.
-        design = np.vstack([np.ones(sizes.size), coarse])
-        ridge = np.diag([0] + [1.0] * len(terms))
-        self._regression = np.linalg.solve((design * sizes) @ design.T + ridge, design * sizes).T
-
-    def fit(self, spectra: Array, free: Array | None, power: float) -> tuple[Array, Fit]:
-        """Each background's spectrum, and the fits, for a hypothesis that expects this power.
-
-        `free` is the share of each bin's degrees of freedom that harmonics have left.
-        """
-        shapes, sizes = self._prior.shapes, self._sizes
-        counts = sizes if free is None else np.maximum((self._bands @ free).T, 0.1 * sizes)
-        sums = np.maximum(self._bands @ spectra, 0).T
-        excess = np.maximum(sums / counts - shapes.floor, 0.3 * shapes.floor)
-        starts = np.log(excess) @ self._regression
-        starts[:, 0] += np.log(np.exp(starts[:, 1:] @ shapes.basis) @ shapes.weights)
-        fits, varying = self._prior.fitted(starts, power, counts, sums, 0 * sizes, _FRAME_TOLERANCE)
-        level = np.log(varying[:, 0]) - fits.values[:, 1:] @ shapes.basis[:, 0]
-        log_spectra = self._terms @ fits.values[:, 1:].T.astype(np.float32) + level.astype(
-            np.float32
-        )
-        return np.exp(log_spectra) + np.float32(shapes.floor), fits

@@ -10,7 +10,7 @@ from ..arrays import Array
 from ..part import POWER, Window
 from ..symbolic.interpreter import Tensor
 from .background import declare_stationary, spectrum_grid
-from .colour_fit import Colour, FrameColours
+from .colour_fit import Colour
 from .white import White
 from .whittle import CORNER_HZ, EDGE_MEANS, EDGE_SD, EDGE_WIDTH_HZ, Shapes
 
@@ -85,9 +85,6 @@ class Coloured(White):
                 f"a log power, and {2 + self.terms} standard normals"
             )
         return self.unfitted(window, POWER).pinned(np.asarray(colour, float))
-
-    def for_frames(self, window: Window, frequency_hz: Array, weights: Array) -> FrameColours:
-        return FrameColours(self.unfitted(window, POWER), frequency_hz, weights)
 
 
 @lru_cache(maxsize=8)

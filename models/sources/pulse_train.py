@@ -88,6 +88,12 @@ class PulseTrain(ImpulseResponse):
     def broadest(self) -> int | slice:
         return int(np.argmax(self.decays_s(1.0))) * self.onsets
 
+    @property
+    def unlike_a_comb(self) -> str | None:
+        if self.series != [(0, 2)]:
+            return "stiffness" if any(self.timbre_axes[0]) else "a pseudo-octave"
+        return "an envelope of your own" if self.piece("envelope") else None
+
     def needed_shapes(self, log_evidence: Array) -> list[int]:
         onsets = log_evidence.reshape(-1, self.onsets).argmax(axis=1)
         return (onsets + self.onsets * np.arange(onsets.size)).tolist()

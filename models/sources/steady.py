@@ -60,12 +60,6 @@ class SteadyTrain(PulseTrain):
         return SteadyCovariances(self, window, f0_hz, negligible)
 
     @property
-    def unlike_a_comb(self) -> str | None:
-        if self.series != [(0, 2)]:
-            return "stiffness" if any(self.timbre_axes[0]) else "a pseudo-octave"
-        return "an envelope of your own" if self.piece("envelope") else None
-
-    @property
     def as_partials(self) -> SteadyTrain:
         return self
 

@@ -57,8 +57,8 @@ class Wandering(PulseTrain):
         return self.aperiodicity_percent / 100
 
     @property
-    def unlike_a_comb(self) -> str:
-        return "aperiodicity" if self.aperiodicity_percent else "jitter"
+    def unlike_a_comb(self) -> str | None:
+        return "jitter or glides" if self.jitter_percent or self.glides else super().unlike_a_comb
 
     @property
     def glides(self) -> tuple[float, ...]:
