@@ -105,13 +105,18 @@ class Landscape:
         return np.max(self._by_anchor - tuning.SCREEN_ERROR * np.maximum(excess, 0), axis=0)
 
     @cached_property
+    def inside(self) -> Array:
+        """Whether each cell is in the prior's range."""
+        low, high = np.log(self.prior.range_hz) if self.prior else self.grid.edges[[0, -1]]
+        return (self.grid.edges[1:] > low) & (self.grid.edges[:-1] < high)
+
+    @cached_property
     def maxima(self) -> Array:
         """The cells at which the screen has a maximum, highest first.
 
         One outside the prior's range counts only if it clearly beats a background alone.
         """
-        low, high = np.log(self.prior.range_hz) if self.prior else self.grid.edges[[0, -1]]
-        inside = (self.grid.edges[1:] > low) & (self.grid.edges[:-1] < high)
+        inside = self.inside
         heights = self.screened + np.where(inside, 0, tuning.OUTSIDE)
         if inside.any() and not inside.all():
             alone = max(anchor.no_pitch_estimate() for anchor in self.anchors)

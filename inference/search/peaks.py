@@ -74,9 +74,8 @@ class _Finder:
         return 2 * tuning.SCREEN_ERROR * self.landscape.gain(cell)
 
     def _climb_if_it_matters(self, peak: Peak, floor: float) -> Peak:
-        matters = peak.log_mass > floor - tuning.BESIDE_THE_FLOOR or self.landscape.is_cheap(
-            peak.cell
-        )
+        mass = peak.log_mass + tuning.OUTSIDE * (not self.landscape.inside[peak.cell])
+        matters = mass > floor - tuning.BESIDE_THE_FLOOR or self.landscape.is_cheap(peak.cell)
         return self.landscape.climb(peak) if matters else peak
 
     def _start(self, place: Place) -> Peak:

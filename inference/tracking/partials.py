@@ -7,7 +7,8 @@ from .periodograms import Periodograms
 
 _PERIODS = 3.5
 """The window is the shortest that holds this many, which parts the partials."""
-_RANKS = 8
+_RANKS = 3
+"""Higher partials smear as the pitch moves, and are more often another sound's."""
 _REACH = 0.035
 """In log f0: 60 cents. A peak further than this from the path is another sound's."""
 _PRECISION, _CLEAREST = 1.0, 100.0
@@ -19,17 +20,15 @@ def refined(heard: Periodograms, log_f0: Array, sds: Array) -> Array:
     periods = np.outer(np.exp(log_f0), heard.windows.durations_s[:-1])
     windows = np.sum(periods < _PERIODS, axis=1)
     spacings = np.exp(log_f0) / heard.windows.hz[windows, 1]
-    return log_f0 + _moves(heard.powers, windows, spacings, sds, _PRECISION, _CLEAREST, _RANKS)
+    return log_f0 + _moves(heard.powers, windows, spacings, sds)
 
 
 @kernel
-def _moves(
-    powers: Array, windows: Array, spacings: Array, sds: Array, pr: float, cl: float, ranks: int
-) -> Array:
+def _moves(powers: Array, windows: Array, spacings: Array, sds: Array) -> Array:
     out = np.zeros(sds.size)
     for frame, spacing in enumerate(spacings):
         row, total = powers[windows[frame], frame], sds[frame] ** -2
-        for rank in range(1, min(ranks, int((row.size - 3) / spacing - 0.5)) + 1):
+        for rank in range(1, min(_RANKS, int((row.size - 3) / spacing - 0.5)) + 1):
             place = rank * spacing
             top = max(round(place), 1)
             while 1 < top < row.size - 2 and max(row[top - 1], row[top + 1]) > row[top]:
@@ -40,7 +39,7 @@ def _moves(
             move = np.log((top + 0.5 * (left - right) / (left + right)) / place)
             gaps = (row[round(place - spacing / 2)] + row[round(place + spacing / 2)]) / 2
             if abs(move) < _REACH:
-                weight = pr * place**2 * min(max(row[top] / gaps - 1, 0), cl)
+                weight = _PRECISION * place**2 * min(max(row[top] / gaps - 1, 0), _CLEAREST)
                 out[frame] += weight * move
                 total += weight
         out[frame] /= total
