@@ -57,8 +57,8 @@ class Windows:
         near, far = (
             ms / 1000 * self.rate_hz / step for ms in (self.track.level_ms, self.track.frame_ms)
         )
-        level = _smoothed(np.einsum("bs,bs->b", blocks, blocks, dtype=float) / step, near)
-        level = np.sqrt(level + _DEEPEST * _smoothed(level, far) + quiet)
+        level = smoothed(np.einsum("bs,bs->b", blocks, blocks, dtype=float) / step, near)
+        level = np.sqrt(level + _DEEPEST * smoothed(level, far) + quiet)
         flat = _divided(sound, level, step)
         centres = np.arange(0, sound.size, self.hop)
         gains = np.interp(centres / step, np.arange(level.size), level).astype(np.float32)
@@ -94,7 +94,8 @@ def _hann(samples: int) -> Array:
     return np.hanning(samples + 2)[1:-1].astype(np.float32)
 
 
-def _smoothed(values: Array, span: float) -> Array:
+def smoothed(values: Array, span: float) -> Array:
+    """By a Hann window that is about so many of them wide."""
     bell = _hann(2 * (half := max(round(span / 2) - 1, 0)) + 1)
     return np.convolve(values, bell / bell.sum())[half : half + values.size]
 

@@ -9,8 +9,6 @@ from ...models.chain import CENT, Chain, diffuse
 
 TOLERANCE_CENTS = 50
 LEVEL = 0.95
-_NOTE_S = 0.25
-"""About the length of a short note."""
 
 
 def smooth(chain: Chain, log_ratios: Array) -> Array:
@@ -95,26 +93,6 @@ def summarise(
         "low_hz": low_hz,
         "high_hz": high_hz,
     }
-
-
-def octave_sureness(chain: Chain, log_ratios: Array, found: dict[str, Array]) -> Array:
-    """The most that a frame can be sure of its octave, since the frames of a note repeat one error.
-
-    Their mean lead over the octaves above and below counts as that of so many `repeats`, and no more.
-    """
-    frames, cells = log_ratios.shape
-    place = np.floor((np.log(found["best_hz"]) - chain.edges[0]) / chain.step)
-    offsets = np.add.outer(np.log([1, 2, 0.5]) / chain.step, np.arange(-1, 2))
-    near = np.rint(place[:, None, None] + offsets)
-    heights = log_ratios[np.arange(frames)[:, None, None], near.clip(0, cells - 1).astype(int)]
-    own, *others = np.where((near >= 0) & (near < cells), heights, -1e3).max(axis=2).T
-    half = round(_NOTE_S / 2 / chain.hop_s)
-    weights, *sums = (
-        np.convolve(found["p_voiced"] * values, np.ones(2 * half + 1))[half : half + frames]
-        for values in (1, *np.maximum(others - own, -20))
-    )
-    leads = chain.spec.track.repeats * np.array(sums) / (weights + 1e-9)
-    return 1 / (1 + np.exp(np.minimum(leads, 0)).sum(axis=0))
 
 
 @kernel

@@ -10,7 +10,7 @@ from ...models.arrays import Array, kernel
 from ...models.chain import Chain
 from .background import Background, background_of
 from .combs import combs
-from .periodograms import BANDS, Periodograms, Windows
+from .periodograms import BANDS, Periodograms, Windows, smoothed
 
 _BATCH = 256
 """Frames scored together, which keeps them in the cache."""
@@ -44,10 +44,14 @@ class SpectralEvidence:
         noise = background.powers * np.exp(
             np.float32(_NEPERS * track.unsteady_db) * background.unsteadiness
         )
+        # The long windows say little of a frame that is far softer than the rest of what they hold.
+        around = smoothed(heard.levels, self.windows.durations_s[-1] / self.chain.hop_s)
+        centred = 1 / (1 + around / heard.levels * 10 ** (track.centre_db / 10))[:, None]
         out = np.empty((len(noise), self.chain.nodes.size), np.float32)
         for first in range(0, len(out), _BATCH):
             some = slice(first, first + _BATCH)
             moving, held = (self._ripples(heard, noise, some, pair) for pair in range(2))
+            held *= centred[some]
             moving += np.float32(track.held_share) * held + self._offsets[0]
             held += self._offsets[1]
             # Either kind of voice may be there.

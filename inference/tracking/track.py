@@ -20,9 +20,10 @@ from .drone import drone_in
 from .frames import Frames, frame_taper, independent_hop
 from .partials import refined
 from .result import PitchTrack
-from .smoothing import octave_sureness, smooth, summarise
+from .smoothing import smooth, summarise
 from .spectral import SpectralEvidence
 from .stream import Blocks, Stream, in_blocks
+from .sureness import tempered
 
 Evidence = Literal["spectral", "full"]
 
@@ -38,6 +39,8 @@ _EDGE = 25 * CENT
 """A pitch this near the range counts as on its edge."""
 _WORTH_S = 0.1
 """A pitch that lasts this long is worth a note, and shows that a drone is not the only one."""
+_APART = 0.3
+"""The share of a voice's frames that must differ from a drone. Jitter alone gives fewer."""
 
 
 class Stretch(NamedTuple):
@@ -178,18 +181,21 @@ def _share_of(progress: Progress, done: int, size: int, count: int) -> Progress:
 def _over_any_drone(
     chain: Chain, sound: Array, follow: Callable[[Array], Stretch], foreground: float
 ) -> tuple[Stretch, float]:
-    """A stretch, with its steady lines as background if a louder pitch has been heard over them.
+    """A stretch, with its steady lines as background if another, louder pitch is heard over them.
 
     `foreground` is the power of such a pitch in earlier stretches. It is returned brought up to date.
     """
     if found := drone_in(sound, chain.rate_hz):
-        rest, least = sound - found[0], found[1] / 10 ** (chain.spec.track.hum_db / 10)
+        rest, least = sound - found.sound, found.power / 10 ** (chain.spec.track.hum_db / 10)
         size = round(_WORTH_S * chain.rate_hz)
         powers = np.square(rest[: rest.size // size * size]).reshape(-1, size).mean(axis=1)
         if max(powers.max(), foreground) > least:
             stretch = follow(rest)
-            voiced_db = np.sort(stretch.columns["level_db"][stretch.columns["f0_hz"] > 0])[::-1]
-            if (lasting := voiced_db[round(_WORTH_S / chain.hop_s) :]).size:
+            f0_hz, level_db = stretch.columns["f0_hz"], stretch.columns["level_db"]
+            # What is left of a note that swells or dies away is not another pitch.
+            other_db = np.sort(level_db[found.is_apart(f0_hz)])[::-1]
+            lasting = other_db[round(_WORTH_S / chain.hop_s) :]
+            if lasting.size and other_db.size > _APART * np.count_nonzero(f0_hz):
                 foreground = max(foreground, 10 ** (lasting[0] / 10))
             if foreground > least:
                 return stretch, foreground
@@ -202,8 +208,7 @@ def by_spectra(spectral: SpectralEvidence, sound: Array) -> Stretch:
     log_ratios = spectral(heard)
     posterior = smooth(chain, log_ratios + register.register(chain, log_ratios))
     found = summarise(chain, posterior, partial(refined, heard))
-    sureness = octave_sureness(chain, log_ratios, found)
-    found["p_within_50_cents"] = np.minimum(found["p_within_50_cents"], sureness).round(9)
+    found["p_within_50_cents"] = tempered(chain, log_ratios, found)
     return Stretch(posterior, found | {"level_db": 10 * np.log10(heard.levels, dtype=float)})
 
 
