@@ -36,6 +36,8 @@ class Track(Section):
     weights: Annotated[tuple[_Factor, ...], *_TWO] = (1.63, 0.415)
     gain_per_octave: Annotated[tuple[Annotated[float, number(0.25, 4)], ...], *_TWO] = (1.26, 0.926)
     held_share: Annotated[float, number(0, 10)] = 0.5
+    doubled_weights: Annotated[tuple[_Factor, ...], *_TWO] = (0.18, 0.7)
+    doubled_nats: _Nats = 2.3
     centre_db: _Decibels = -7.0
     high_hz: Positive = 520.0
     high_weight: _Factor = 0.196

@@ -21,7 +21,7 @@ _PIVOT_HZ = 200.0
 
 
 def combs(chain: Chain, windows: Windows) -> Array:
-    """(window, bin, cell): the weight of each bin for each period."""
+    """(all or odd harmonics, window, bin, cell): the weight of each bin for each period."""
     source: Any = chain.spec.source
     track, f0_hz = chain.spec.track, np.exp(chain.nodes)
     ranks = np.arange(1, windows.hz.max() / f0_hz[0] + 2)
@@ -33,7 +33,7 @@ def combs(chain: Chain, windows: Windows) -> Array:
         # In a log spectrum a partial's level matters little, so long as it is there.
         row[: shares.size] = (shares / shares.max()) ** 0.25
     heights *= track.high_weight ** (1 / (1 + (track.high_hz / hz) ** _KNEE))
-    out = np.zeros((WINDOWS, windows.hz.shape[1], f0_hz.size), np.float32)
+    out = np.zeros((2, WINDOWS, windows.hz.shape[1], f0_hz.size), np.float32)
     for window, (bins_hz, duration_s) in enumerate(
         zip(windows.hz, windows.durations_s, strict=True)
     ):
@@ -44,7 +44,8 @@ def combs(chain: Chain, windows: Windows) -> Array:
         own = heights * weights[:, None] * np.clip((1 - hz / bins_hz[-1]) / _FADE, 0, 1)
         # A tooth is no narrower than its cell, so no peak falls between two.
         width = max(source.linewidth, chain.step / 3)
-        _fill(bins_hz, f0_hz, own, _LOBE / duration_s, width, out[window])
+        for kept, comb in zip((own, own * (ranks % 2)), out[:, window], strict=True):
+            _fill(bins_hz, f0_hz, kept, _LOBE / duration_s, width, comb)
     return out
 
 

@@ -11,6 +11,9 @@ _RANKS = 3
 """Higher partials smear as the pitch moves, and are more often another sound's."""
 _REACH = 0.035
 """In log f0: 60 cents. A peak further than this from the path is another sound's."""
+_LOBE, _ALONE, _LONE_REACH = 2, 5.0, 0.15
+"""A partial with this many times all other power within its lobe is nearly a pure tone. A comb places
+that poorly, so it is trusted more, and from further."""
 _PRECISION, _CLEAREST = 1.0, 100.0
 """A peak's place, in points, has this precision for each time that it is as high as the gaps beside it."""
 
@@ -38,8 +41,11 @@ def _moves(powers: Array, windows: Array, spacings: Array, sds: Array) -> Array:
                 continue
             move = np.log((top + 0.5 * (left - right) / (left + right)) / place)
             gaps = (row[round(place - spacing / 2)] + row[round(place + spacing / 2)]) / 2
-            if abs(move) < _REACH:
-                weight = _PRECISION * place**2 * min(max(row[top] / gaps - 1, 0), _CLEAREST)
+            lobe = row[max(top - _LOBE, 0) : top + _LOBE + 1].sum()
+            alone = lobe / (row.sum() - lobe + 1e-4 * lobe)
+            if abs(move) < (_LONE_REACH if alone > _ALONE else _REACH):
+                clarity = min(max(row[top] / gaps - 1, 0), _CLEAREST)
+                weight = _PRECISION * place**2 * (clarity + _CLEAREST * max(alone - _ALONE, 0))
                 out[frame] += weight * move
                 total += weight
         out[frame] /= total

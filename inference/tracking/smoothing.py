@@ -73,17 +73,16 @@ def summarise(
     """For each frame: the best pitch, the chances that it is voiced and right, and an interval.
 
     The pitch is the peak with most mass within 50 cents, so the path has the greatest expected
-    number of right frames. `refine` may move it, given its log and the SD of that. The interval is the
-    central 95% of the posterior given voicing.
+    number of right frames. The interval is the central 95% of the posterior given voicing. `refine` may
+    move both, given the log of the pitch and the SD of that.
     """
     reach = TOLERANCE_CENTS * CENT / chain.step
     below, place, sds = _peaks(posterior, int(reach))
+    p_within, *ends = _around(below, place, reach)
+    log_f0 = chain.edges[0] + chain.step * np.array([place, *ends])
     if refine:
-        place = (
-            refine(chain.edges[0] + chain.step * place, chain.step * sds) - chain.edges[0]
-        ) / chain.step
-    p_within, low, high = _around(below, place, reach)
-    best_hz, low_hz, high_hz = np.exp(chain.edges[0] + chain.step * np.array([place, low, high]))
+        log_f0 += refine(log_f0[0], chain.step * sds) - log_f0[0]
+    best_hz, low_hz, high_hz = np.exp(log_f0)
     p_voiced = np.minimum(below[:, -1], 1)
     return {
         "f0_hz": np.where(p_voiced >= 0.5, best_hz, 0.0),

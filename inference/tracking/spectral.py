@@ -30,9 +30,17 @@ class SpectralEvidence:
 
     def __init__(self, chain: Chain) -> None:
         self.chain, self.windows, track = chain, Windows(chain), chain.spec.track
-        pairs = combs(chain, self.windows).reshape(2, -1, chain.nodes.size)
-        self._combs = pairs * np.array(track.weights, np.float32)[:, None, None]
-        self._costs = np.float32(track.comb_nats) * np.sum(pairs**2, axis=1)
+        whole, odd = combs(chain, self.windows).reshape(2, 2, -1, chain.nodes.size)
+        weights, odd_weights = np.array([track.weights, track.doubled_weights], np.float32)[
+            ..., None, None
+        ]
+        # A pitch in the top octave cannot be doubled.
+        self._octave = round(np.log(2) / chain.step)
+        self._combs = np.dstack([weights * whole, odd_weights * odd[..., : -self._octave]])
+        self._costs = np.float32(track.comb_nats) * np.sum(whole**2, axis=1, keepdims=True)
+        self._costs = np.pad(
+            self._costs, ((0, 0), (0, 0), (0, self._combs.shape[2] - chain.nodes.size))
+        )
         octaves = (chain.nodes - np.log(200)) / np.log(2)
         self._offsets = np.add.outer(track.voicing_nats, track.octave_nats * octaves).astype(
             np.float32
@@ -47,21 +55,23 @@ class SpectralEvidence:
         # The long windows say little of a frame that is far softer than the rest of what they hold.
         around = smoothed(heard.levels, self.windows.durations_s[-1] / self.chain.hop_s)
         centred = 1 / (1 + around / heard.levels * 10 ** (track.centre_db / 10))[:, None]
-        out = np.empty((len(noise), self.chain.nodes.size), np.float32)
+        out = np.empty((len(noise), cells := self.chain.nodes.size), np.float32)
         for first in range(0, len(out), _BATCH):
             some = slice(first, first + _BATCH)
             moving, held = (self._ripples(heard, noise, some, pair) for pair in range(2))
             held *= centred[some]
-            moving += np.float32(track.held_share) * held + self._offsets[0]
-            held += self._offsets[1]
-            # Either kind of voice may be there.
-            apart = np.minimum(np.abs(moving - held), np.float32(20))
-            out[some] = np.maximum(moving, held) + np.log(1 + np.exp(-apart))
+            odd = moving[:, cells:] + held[:, cells:] - np.float32(track.doubled_nats)
+            moving = moving[:, :cells] + np.float32(track.held_share) * held[:, :cells]
+            own = out[some] = _either(moving + self._offsets[0], held[:, :cells] + self._offsets[1])
+            # An organ's note is its octave, with some faint odd harmonics between those of that.
+            out[some, : -self._octave] = _either(
+                own[:, : -self._octave], own[:, self._octave :] + odd
+            )
         out += self._voicing(heard, background)[:, None].astype(np.float32)
         return out
 
     def _ripples(self, heard: Periodograms, noise: Array, some: slice, pair: int) -> Array:
-        """(frame, cell): the evidence of the two short windows, or of the two long ones."""
+        """(frame, comb): the evidence of the two short windows, or of the two long ones."""
         track, bands = self.chain.spec.track, heard.bands[some]
         ratios = np.empty((len(bands), 2, self.windows.hz.shape[1]), np.float32)
         above = np.float32(10 ** (track.margin_db[pair] / 10)) * noise[some]
@@ -88,6 +98,11 @@ class SpectralEvidence:
             drops_db = np.array(louder_nearby(level_db, db_per_s * self.chain.hop_s)) - level_db
             nats += weights @ np.tanh(drops_db / max(-track.masking_db, 1))
         return nats
+
+
+def _either(first: Array, second: Array) -> Array:
+    """`numpy.logaddexp`, which is ten times slower."""
+    return np.maximum(first, second) + np.log(1 + np.exp(-np.minimum(np.abs(first - second), 20)))
 
 
 def louder_nearby(level_db: Array, db_per_frame: float) -> tuple[Array, Array]:
