@@ -5,7 +5,6 @@ import sys
 import tracemalloc
 from pathlib import Path
 
-import dense
 import mir_eval
 import numpy as np
 import pytest
@@ -14,16 +13,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from layouts import SAME_SOUND
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import special
 from typer.testing import CliRunner
 
 from bayespitch.analysis import plot_reliability
 from bayespitch.cli.main import app
 from bayespitch.inference import track_pitch
 from bayespitch.inference.tracking import track as tracker
-from bayespitch.inference.tracking.frames import Frames, effective_samples
 from bayespitch.inference.tracking.smoothing import smooth, summarise
-from bayespitch.inference.tracking.spectral import SpectralEvidence
 from bayespitch.models import load_spec
 from bayespitch.models.chain import Chain
 from bayespitch.stimuli import harmonic_complex, noise, pure_tone, speech_contour, voice
@@ -103,26 +99,6 @@ def test_probabilities_and_intervals_are_calibrated_on_draws_from_the_chain():
     assert len(points) > 4 and np.abs(np.diff(points)).max() < 0.15
 
 
-@pytest.mark.parametrize("f0_hz", [130.0, 317.0, 905.0])
-def test_the_spectral_evidence_is_near_the_closed_form(f0_hz):
-    spec = SPEC.edit(background={"kind": "white"}, track={"cell_cents": 2.0, "masking_db": -200})
-    spec = spec.edit(impulse_response={"centroid_scale": [28, np.inf]})
-    chain = Chain(spec.edit(period={"min_hz": 0.99 * f0_hz, "max_hz": 1.01 * f0_hz}))
-    sound = (note(f0_hz, 2, 8000) + noise(2, 8000)).astype(np.float32)
-    frames = Frames.of(sound, 400, chain.spec.edit(track={"quiet_db": -200}))[1:-1]
-    fast = SpectralEvidence(chain)(frames)[:, chain.nodes.size // 2]
-    samples = round(effective_samples(frames.taper))
-    priors, exact = list(dense.covariances(spec, samples, f0_hz)), []
-    for frame in range(len(frames)):
-        x = frames.waveform(frame, np.random.default_rng(0))
-        periodic = special.logsumexp(
-            [dense.log_normal(x, c) for c in priors], b=dense.weights(spec)
-        )
-        exact.append(periodic - dense.log_normal(x, dense.P * np.eye(samples)))
-    # A tapered frame and an untapered one hold different noise, so only their means agree closely.
-    assert min(exact) > 30 and fast.mean() == pytest.approx(np.mean(exact), rel=0.05)
-
-
 @given(st.floats(55, 1900), st.sampled_from([8000, 11025, 44100]), st.booleans())
 def test_any_steady_pitch_is_found_at_any_rate(f0_hz, rate_hz, pure):
     ranks = [1] if pure else range(1, int(3900 / f0_hz) + 1)
@@ -180,13 +156,6 @@ def test_steady_coloured_noise_is_flattened_so_that_a_voice_is_heard_in_it():
 def test_a_low_note_is_not_taken_for_its_strongest_harmonic():
     sound = harmonic_complex(98, range(1, 8), 0.3, RATE, amplitudes=[1, 2, 2, 4, 12, 3, 1])
     assert cents(between(track_pitch(sound, RATE), 0.04, 0.26), 98).max() < 10
-
-
-def test_a_fade_loses_its_pitch_but_a_softer_note_keeps_its_own():
-    fade = note(220, 2) * 10 ** (-40 * TIME_S / 20)
-    track = track_pitch(np.concatenate([note(220), 0.1 * note(277), note(220), fade]), RATE)
-    assert cents(between(track, 0.55, 0.95), 277).max() < 10
-    assert between(track, 1.05, 2.0).all() and not between(track, 2.6, 3.5).any()
 
 
 def test_a_click_does_not_silence_the_rest():

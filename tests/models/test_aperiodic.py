@@ -130,8 +130,9 @@ def test_with_a_coloured_background_a_tone_has_its_pitch_and_noise_has_none():
 
 def test_what_cannot_take_an_aperiodic_source_says_so(wandering):
     spec = wandering.edit(ear={"kind": "none"})
+    jittered = spec.edit(impulse_response={"jitter_percent": 1.0})
     for attempt, message in [
-        (lambda: track_pitch(SOUND, 8000, spec, evidence="spectral"), "cannot have aperiodicity"),
+        (lambda: track_pitch(SOUND, 8000, jittered, evidence="spectral"), "cannot have jitter"),
         (lambda: hear(np.ones(6401), 8000, spec), "6400 samples.*source"),
         (lambda: spec.edit(impulse_response={"train": "from-zero"}), "needs train"),
         (lambda: spec.edit(impulse_response={"aperiodicity_percent": 0.1}), "0, or from"),
