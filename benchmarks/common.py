@@ -22,7 +22,7 @@ CONDITIONS = {
 }
 """The noise's slope, and the SNR in dB over the whole sound."""
 
-BACKGROUNDS = {"real0": "*", "cafe0": "cafe"}
+BACKGROUNDS = {"real0": "*", "unseen0": "[crtw]*", "cafe0": "cafe"}
 """Which recorded backgrounds are added, at 0 dB over the whole sound. Sounds take them in turn."""
 
 

@@ -1,7 +1,7 @@
 """The tracker's accuracy, speed and memory.
 
-python benchmarks/tracks.py recorded|voices|synthetic|instruments [--peers Praat pYIN SwiftF0]
-python benchmarks/tracks.py approximation|hour
+python benchmarks/tracks.py held-out|voices|recorded|synthetic|instruments [--peers Praat pYIN SwiftF0]
+python benchmarks/tracks.py speed|hour|fit
 """
 
 import argparse
@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,16 +28,24 @@ from common import (
     with_noise,
 )
 from peers import PEERS, TRACKING
+from threadpoolctl import threadpool_limits
 
+from bayespitch.analysis import Conditions, fit_prior
 from bayespitch.inference import track_pitch
-from bayespitch.inference.tracking.frames import Frames
-from bayespitch.inference.tracking.full import full_evidence
-from bayespitch.inference.tracking.spectral import SpectralEvidence
 from bayespitch.inference.tracking.track import tracking_spec
-from bayespitch.models.chain import Chain
 from bayespitch.stimuli import speech_contour, voice
 
 RANGE_HZ = (50.0, 1000.0)
+FITTED = (
+    "arctic bdl",
+    *(f"emodb {name}" for name in ("F08", "F13", "F16", "M03", "M11")),
+    *(f"ptdbmic {name}" for name in ("F01", "F05", "M01", "M03")),
+)
+"""The speakers that the preset is fitted to. Its noises are the boat, the dishes and the street."""
+FREE = [
+    *("voicing_nats", "masking_nats", "masking_db", "margin_db", "unsteady_db", "centre_db"),
+    *("register_weight", "glide_cents_per_s", "voiced_s"),
+]
 
 
 class Clip(NamedTuple):
@@ -89,7 +98,13 @@ def synthetic(rate=32000):
         yield Clip(group, voice(f0_hz, rate), rate, times / rate, f0_hz[times])
 
 
-SETS = {"recorded": recorded, "voices": voices, "synthetic": synthetic, "instruments": instruments}
+SETS = {
+    "held-out": lambda: (clip for clip in voices() if clip.speaker not in FITTED),
+    "voices": voices,
+    "recorded": recorded,
+    "synthetic": synthetic,
+    "instruments": instruments,
+}
 
 
 def nearest(times, wanted):
@@ -189,30 +204,62 @@ def accuracy(args):
     report_calibration(stated, args.plot, f"Frames, {args.task}")
 
 
-def approximation(args):
-    """The spectral evidence against the full solver's, on frames spread through the recordings."""
-    spec = tracking_spec(args.model, *RANGE_HZ)
-    chain, rng = Chain(spec), np.random.default_rng(args.seed)
-    for condition in args.conditions:
-        pairs = []
-        for _, sound, rate, *_ in recorded():
-            noisy = with_noise(sound, rate, condition, args.seed)
-            low = soxr.resample(noisy, rate, spec.sound.sample_rate_hz).astype(np.float32)
-            frames = Frames.of(low / np.quantile(np.abs(low), 0.95), chain.hop, spec)[::50]
-            pairs.append([SpectralEvidence(chain)(frames), full_evidence(chain, frames, rng)])
-        weighted = np.concatenate(pairs, axis=1) + np.log(chain.masses)
-        (fast, full), best = (
-            np.logaddexp.reduce(weighted, axis=2),
-            np.exp(chain.nodes[weighted.argmax(2)]),
+def speed(args):
+    """CPU time on one thread beside SwiftF0's, turn about, for short clips and for one long file."""
+    sounds = [clip.sound for clip in voices()]
+    methods = {
+        "bayespitch": lambda sound: track_pitch(
+            sound, 16000, args.model, 0, fmin_hz=50, fmax_hz=1000
+        ),
+        "SwiftF0": lambda sound: PEERS["SwiftF0"](sound, 16000, *RANGE_HZ),
+    }
+    sizes = {
+        "0.5 s": [s[8000:16000] for s in sounds],
+        "sentences": sounds,
+        "5 min": [np.hstack(sounds)],
+    }
+    with threadpool_limits(1):
+        for size, clips in sizes.items():
+            seconds = dict.fromkeys(methods, 0.0)
+            for method in methods.values():
+                method(sounds[0])
+            for clip, name in product(clips * 2, methods):
+                start = time.process_time()
+                methods[name](clip)
+                seconds[name] += (time.process_time() - start) * 8e6 / sum(map(len, clips))
+            print(size, *(f"{name} {ms:.1f};" for name, ms in seconds.items()), "ms a second")
+
+
+def fit(args):
+    """Fit the spec's voicing, levels and chain, with babble made of the speakers that it is fitted to."""
+    rng = np.random.default_rng(args.seed)
+    sounds = [clip.sound / clip.sound.std() for clip in voices() if clip.speaker in FITTED]
+    with tempfile.TemporaryDirectory() as folder:
+        soundfile.write(Path(folder, "hiss.wav"), rng.normal(0, 0.1, 480000), 16000)
+        for talkers in (8, 20):
+            streams = [
+                np.hstack([sounds[i] for i in rng.permutation(len(sounds))[:12]])
+                for _ in range(talkers)
+            ]
+            babble = sum(
+                np.resize(soxr.resample(s, rng.uniform(0.85, 1.2), 1), 320000) for s in streams
+            )
+            soundfile.write(
+                Path(folder, f"babble{talkers}.wav"), babble / np.abs(babble).max(), 16000
+            )
+        speakers = {clip.speaker for clip in voices()} - set(FITTED)
+        found = fit_prior(
+            [DATA / "voices"],
+            FREE,
+            args.model,
+            noises=[DATA / "noise", folder],
+            hold_out=["[crtw]*", *(f"{speaker.replace(' ', '_')}_*" for speaker in speakers)],
+            by="track",
+            excerpts=120,
+            conditions=Conditions(snr_db=(-5.0, 20.0)),
+            seed=args.seed,
         )
-        clear, near = full > 5, np.abs(full) <= 5
-        print(
-            f"{condition:9} log Bayes factor, spectral less full: over 5 nats ({clear.sum()} frames), "
-            f"{np.quantile((fast / full - 1)[clear], [0.1, 0.5, 0.9]).round(2)} of it at the 10th, 50th "
-            f"and 90th centiles, same pitch in {is_near(*best)[clear].mean():.0%}; within 5 nats of "
-            f"zero ({near.sum()}), {np.quantile((fast - full)[near], [0.1, 0.5, 0.9]).round(1)} nats",
-            flush=True,
-        )
+    print(found)
 
 
 def hour(args):
@@ -236,7 +283,7 @@ def hour(args):
 
 
 def main():
-    tasks = dict.fromkeys(SETS, accuracy) | {"approximation": approximation, "hour": hour}
+    tasks = dict.fromkeys(SETS, accuracy) | {"speed": speed, "hour": hour, "fit": fit}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("task", choices=tasks)
     parser.add_argument("--model", default="tracking")

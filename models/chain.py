@@ -15,7 +15,7 @@ from .spec import Spec
 CENT = np.log(2) / 1200
 """One cent, as a step in log f0."""
 
-_OUTSIDE = np.log(0.01)
+_OUTSIDE = 0.01
 """The prior beyond a spec's range, beside its continuation."""
 
 
@@ -49,12 +49,16 @@ class Chain:
         self.hop_s = self.hop / self.rate_hz
 
     @cached_property
+    def log_prior(self) -> Array:
+        """The period's at each cell, over its highest, and continued beyond the spec's range."""
+        log_density = self.spec.period_prior.continued(np.exp(self.nodes)) - self.nodes
+        return np.maximum(log_density - log_density.max(), -100)
+
+    @cached_property
     def masses(self) -> Array:
         """The prior probability of each cell."""
-        log_density = self.spec.period_prior.continued(np.exp(self.nodes)) - self.nodes
-        log_density += _OUTSIDE
-        log_density[self.inside] -= _OUTSIDE
-        masses = np.exp(np.maximum(log_density - log_density.max(), -100))
+        masses = _OUTSIDE * np.exp(self.log_prior)
+        masses[self.inside] /= _OUTSIDE
         return masses / masses.sum()
 
     @cached_property

@@ -8,8 +8,8 @@ from .fields import AS_TUPLE, Positive, Section, number
 
 _Nats = Annotated[float, number(-100, 100)]
 _Decibels = Annotated[float, number(-100, 100)]
-_Factor = Annotated[float, number(1e-3, 1000)]
 _TWO, _FOUR, _SIX = ((AS_TUPLE, Field(min_length=n, max_length=n)) for n in (2, 4, 6))
+_Factors = Annotated[tuple[Annotated[float, number(1e-3, 1000)], ...], *_TWO]
 
 
 class Track(Section):
@@ -29,27 +29,28 @@ class Track(Section):
     whitening_db: Annotated[float, number(-200, 200)] = -10.0
     # The rest are the spectral evidence's, and are fitted. A pair is for a moving pitch and a held one.
     level_ms: Annotated[float, number(1, 1000)] = 20.0
-    margin_db: Annotated[tuple[_Decibels, ...], *_TWO] = (7.9, -1.2)
-    unsteady_db: _Decibels = 8.9
-    floor_db: Annotated[tuple[_Decibels, ...], *_FOUR] = (-37.8, -23.3, -40.8, -45.7)
-    periods: Annotated[tuple[_Factor, ...], *_TWO] = (3.94, 7.9)
-    weights: Annotated[tuple[_Factor, ...], *_TWO] = (1.63, 0.415)
-    gain_per_octave: Annotated[tuple[Annotated[float, number(0.25, 4)], ...], *_TWO] = (1.26, 0.926)
-    held_share: Annotated[float, number(0, 10)] = 0.5
-    doubled_weights: Annotated[tuple[_Factor, ...], *_TWO] = (0.18, 0.7)
-    doubled_nats: _Nats = 2.3
-    centre_db: _Decibels = -7.0
+    margin_db: Annotated[tuple[_Decibels, ...], *_TWO] = (9.28, 1.52)
+    unsteady_db: _Decibels = 8.43
+    floor_db: Annotated[tuple[_Decibels, ...], *_FOUR] = (-39.2, -17.0, -30.9, -30.6)
+    weights: _Factors = (1.38, 0.384)
+    periods: _Factors = (3.99, 8.45)
+    gain_per_octave: Annotated[tuple[Annotated[float, number(0.25, 4)], ...], *_TWO] = (1.27, 0.827)
+    level_exponent: Annotated[tuple[Annotated[float, number(1e-3, 2)], ...], *_TWO] = (0.202, 0.306)
     high_hz: Positive = 520.0
-    high_weight: _Factor = 0.196
-    comb_nats: _Nats = 0.198
-    voicing_nats: Annotated[tuple[_Nats, ...], *_TWO] = (0.33, -3.36)
-    octave_nats: _Nats = -0.144
-    band_nats: Annotated[tuple[_Nats, ...], *_SIX] = (0.95, 1.03, -1.45, 0.53, 0.68, -1.62)
-    low_nats: _Nats = 0.176
-    masking_nats: _Nats = 3.02
-    edge_nats: Annotated[tuple[_Nats, ...], *_TWO] = (2.54, -1.3)
+    high_weight: _Factors = (0.236, 0.168)
+    comb_nats: Annotated[tuple[_Nats, ...], *_TWO] = (0.289, 0.179)
+    held_share: Annotated[float, number(0, 10)] = 0.8
+    centre_db: _Decibels = -7.35
+    doubled_weights: _Factors = (0.04, 0.45)
+    doubled_nats: _Nats = 2.64
+    voicing_nats: Annotated[tuple[_Nats, ...], *_TWO] = (-0.519, -4.67)
+    octave_nats: _Nats = -0.263
+    band_nats: Annotated[tuple[_Nats, ...], *_SIX] = (0.133, 1.21, -1.62, 0.121, 0.179, -1.2)
+    low_nats: _Nats = 0.166
+    masking_nats: _Nats = 2.25
+    tail_nats: _Nats = 1.82
     register_cents: Annotated[float, number(10, 1e5)] = 250.0
-    register_weight: Annotated[float, number(0, 10)] = 0.64
+    register_weight: Annotated[float, number(0, 10)] = 0.673
     repeats: Annotated[float, number(0.01, 1000)] = 3.0
 
 

@@ -11,12 +11,11 @@ STEP_S, REACH = 1.0, 2
 """It is found this often, from so many steps to each side: longer than a phrase between breaths."""
 _LOW, _USUAL, _IN_GAPS = 0.05, 0.25, 0.4
 """Quantiles through time. A voice leaves a band alone for over a quarter of it."""
-_OVER_GAPS = 5.6
+_OVER_GAPS = 1.4
 """The most that a background has over its geometric mean across frequency. A held note has far more."""
 _STEADY, _MOST_UNSTEADY = 0.5, 1.0
 """In nepers: the spread between the two low quantiles for steady noise, and what babble adds to that."""
-_NEIGHBOURS = (np.abs(np.subtract.outer(*[np.arange(BANDS)] * 2)) <= 2).astype(np.float32)
-_NEIGHBOURS /= _NEIGHBOURS.sum(axis=0)
+_BESIDE, _NEAR = (np.abs(np.subtract.outer(*[np.arange(BANDS)] * 2)) <= n for n in (1, 2))
 
 
 class Background(NamedTuple):
@@ -46,7 +45,8 @@ def background_of(heard: Periodograms) -> Background:
         near = near[sounding[near]] if sounding[near].any() else near
         low, usual = np.sort(levels[near], axis=0)[[int(q * near.size) for q in (_LOW, _USUAL)]]
         gap = np.sort(gaps[near], axis=0)[int(_IN_GAPS * near.size)]
-        spread = np.minimum((usual - low) @ _NEIGHBOURS - _STEADY, _MOST_UNSTEADY)
+        gap = np.where(_BESIDE, gap, -np.inf).max(axis=1)  # lest a sheer edge pass for a gap
+        spread = np.minimum((usual - low) @ _NEAR / _NEAR.sum(axis=0) - _STEADY, _MOST_UNSTEADY)
         knots.append([-np.logaddexp(-usual, -gap - np.log(_OVER_GAPS)), spread])
     log_powers, unsteadiness = between(np.array(knots, np.float32), step, len(bands)).swapaxes(0, 1)
     powers, white = (

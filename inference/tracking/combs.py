@@ -12,12 +12,16 @@ from .periodograms import WINDOWS, Windows
 
 _LOBE = 0.39
 """In bins: a tooth's SD, which is narrower than the taper's lobe. This and the next four were fitted."""
-_GAP, _DEPTH, _FIRST_GAP = 0.48, 1.09, 2.1
+_GAP, _DEPTH, _FIRST_GAP = 0.44, 1.10, (2.6, 1.8)
 """A gap's SD as a share of f0; the gaps' area beside a tooth's; and how the one below f0 counts more."""
-_PERIODS_SD, _MANY_PERIODS = 0.55, 0.49
+_PERIODS_SD, _MANY_PERIODS = 0.65, 0.64
 """A window counts most for pitches within this many octaves of its best, and by this share for higher."""
-_FADE, _LOWEST_HZ, _KNEE = 0.15, 15.0, 4
-_PIVOT_HZ = 200.0
+_FADE, _LOWEST_HZ = 0.15, 15.0
+"""Teeth fade out over this share of the top of a window's band. Below this lies only an offset."""
+_KNEE = 4
+"""The order of the step down to `high_weight`."""
+PIVOT_HZ = 200.0
+"""The pitch at which the settings that go by the octave make no difference."""
 
 
 def combs(chain: Chain, windows: Windows) -> Array:
@@ -30,9 +34,10 @@ def combs(chain: Chain, windows: Windows) -> Array:
     for row, one in zip(heights, f0_hz, strict=True):
         lines = source.lines(Window(1, chain.rate_hz), one)
         shares = (timbres @ lines.shares)[: ranks.size]
-        # In a log spectrum a partial's level matters little, so long as it is there.
-        row[: shares.size] = (shares / shares.max()) ** 0.25
-    heights *= track.high_weight ** (1 / (1 + (track.high_hz / hz) ** _KNEE))
+        row[: shares.size] = shares / shares.max()
+    # A tooth is no narrower than its cell, so no peak falls between two.
+    width = max(source.linewidth, chain.step / 3)
+    highness = 1 / (1 + (track.high_hz / hz) ** _KNEE)
     out = np.zeros((2, WINDOWS, windows.hz.shape[1], f0_hz.size), np.float32)
     for window, (bins_hz, duration_s) in enumerate(
         zip(windows.hz, windows.durations_s, strict=True)
@@ -40,18 +45,25 @@ def combs(chain: Chain, windows: Windows) -> Array:
         pair, octaves = window // 2, np.log2(f0_hz * duration_s)
         weights = np.exp(-0.5 * ((octaves - np.log2(track.periods[pair])) / _PERIODS_SD) ** 2)
         weights += _MANY_PERIODS * np.clip(octaves - 2, 0, 1)
-        weights *= (f0_hz / _PIVOT_HZ) ** np.log2(track.gain_per_octave[pair])
-        own = heights * weights[:, None] * np.clip((1 - hz / bins_hz[-1]) / _FADE, 0, 1)
-        # A tooth is no narrower than its cell, so no peak falls between two.
-        width = max(source.linewidth, chain.step / 3)
-        for kept, comb in zip((own, own * (ranks % 2)), out[:, window], strict=True):
-            _fill(bins_hz, f0_hz, kept, _LOBE / duration_s, width, comb)
+        weights *= (f0_hz / PIVOT_HZ) ** np.log2(track.gain_per_octave[pair])
+        # In a log spectrum a partial's level matters little, so long as it is there.
+        own = heights ** track.level_exponent[pair] * weights[:, None]
+        own *= np.clip((1 - hz / bins_hz[-1]) / _FADE, 0, 1)
+        both = own * track.high_weight[pair] ** highness, own * (ranks % 2)
+        for kept, comb in zip(both, out[:, window], strict=True):
+            _fill(bins_hz, f0_hz, kept, _LOBE / duration_s, width, _FIRST_GAP[pair], comb)
     return out
 
 
 @kernel
 def _fill(
-    bins_hz: Array, f0_hz: Array, heights: Array, lobe_hz: float, width: float, out: Array
+    bins_hz: Array,
+    f0_hz: Array,
+    heights: Array,
+    lobe_hz: float,
+    width: float,
+    first_gap: float,
+    out: Array,
 ) -> None:
     for i in np.flatnonzero(bins_hz > _LOWEST_HZ):
         for cell, f0 in enumerate(f0_hz):
@@ -60,7 +72,7 @@ def _fill(
             for rank in range(max(nearest - 1, 1), min(nearest + 1, heights.shape[1]) + 1):
                 sd, off = np.hypot(lobe_hz / f0, width * rank), place - rank
                 wide = np.hypot(sd, _GAP)
-                below = np.exp(-0.5 * ((off + 0.5) / wide) ** 2) * (_FIRST_GAP if rank == 1 else 1)
+                below = np.exp(-0.5 * ((off + 0.5) / wide) ** 2) * (first_gap if rank == 1 else 1)
                 gaps = _DEPTH / 2 * sd / wide * (below + np.exp(-0.5 * ((off - 0.5) / wide) ** 2))
                 value = heights[cell, rank - 1] * (np.exp(-0.5 * (off / sd) ** 2) - gaps)
                 out[i, cell] += value if abs(value) > 1e-6 else 0.0  # lest products underflow

@@ -10,7 +10,7 @@ REACH = 3
 """In the background's steps, to each side."""
 _CLEAR = 6.0
 """In nats: a frame counts by the square of what it has beyond this."""
-_ANYWHERE = 0.0016
+_ANYWHERE = 0.001
 """The density far from the register, beside that within it. This bounds what a clear leap must pay."""
 
 
@@ -18,7 +18,7 @@ def register(chain: Chain, log_ratios: Array) -> Array:
     """(frame, cell): what the pitches of the clear frames nearby add to each log ratio."""
     track, step = chain.spec.track, steps_of(chain.hop_s)
     count, cells = log_ratios.shape
-    best = log_ratios.argmax(axis=1)
+    best = (log_ratios + chain.log_prior.astype(np.float32)).argmax(axis=1)
     weights = np.maximum(log_ratios[np.arange(count), best] - _CLEAR, 0) ** 2
     knots = np.arange(count // step + 2 if count > step else 1)
     places = np.minimum((np.arange(count) + step // 2) // step, knots[-1]) * cells + best

@@ -5,23 +5,26 @@ Its scales are fitted to recordings, so it already allows for frames that overla
 """
 
 import numpy as np
+from scipy import ndimage
 
 from ...models.arrays import Array, kernel
 from ...models.chain import Chain
 from .background import Background, background_of
-from .combs import combs
+from .combs import PIVOT_HZ, combs
 from .periodograms import BANDS, Periodograms, Windows, smoothed
 
 _BATCH = 256
 """Frames scored together, which keeps them in the cache."""
-_OWN_LEVEL, _OWN_MARGIN = 0.42, 0.5
+_OWN_LEVEL, _OWN_MARGIN = 0.65, 0.5
 """A second compression starts from this share of the band's own level, and of the background's margin."""
 _RISE, _RISE_SCALE = 1.0, 3.0
 """In nepers: where a band starts to count as above its background, and over how much more."""
+_CLIFF, _CLIFF_BANDS, _FILLING = 0.03, 7, 1.5
+"""A band with this share of the highest background among so many is filled with this much of that."""
 _LOW_BANDS = 8
 """Those below about 550 Hz."""
 _FAST_DB_PER_S = 65.0
-"""A room's decay, by which an onset or a tail is told from a soft passage."""
+"""A room's decay, by which a voice's tail is told from a soft passage."""
 _NEPERS = np.log(10) / 10
 
 
@@ -37,11 +40,13 @@ class SpectralEvidence:
         # A pitch in the top octave cannot be doubled.
         self._octave = round(np.log(2) / chain.step)
         self._combs = np.dstack([weights * whole, odd_weights * odd[..., : -self._octave]])
-        self._costs = np.float32(track.comb_nats) * np.sum(whole**2, axis=1, keepdims=True)
+        self._costs = np.array(track.comb_nats, np.float32)[:, None, None] * np.sum(
+            whole**2, axis=1, keepdims=True
+        )
         self._costs = np.pad(
             self._costs, ((0, 0), (0, 0), (0, self._combs.shape[2] - chain.nodes.size))
         )
-        octaves = (chain.nodes - np.log(200)) / np.log(2)
+        octaves = (chain.nodes - np.log(PIVOT_HZ)) / np.log(2)
         self._offsets = np.add.outer(track.voicing_nats, track.octave_nats * octaves).astype(
             np.float32
         )
@@ -49,7 +54,10 @@ class SpectralEvidence:
     def __call__(self, heard: Periodograms) -> Array:
         """(frame, cell)."""
         background, track = background_of(heard), self.chain.spec.track
-        noise = background.powers * np.exp(
+        # Beyond a sheer edge, as of a telephone's band, there would seem to be a gap beside every pitch.
+        nearby = ndimage.maximum_filter1d(background.powers, _CLIFF_BANDS, axis=1)
+        filling = nearby * (background.powers < _CLIFF * nearby)
+        noise = (background.powers + filling) * np.exp(
             np.float32(_NEPERS * track.unsteady_db) * background.unsteadiness
         )
         # The long windows say little of a frame that is far softer than the rest of what they hold.
@@ -58,7 +66,9 @@ class SpectralEvidence:
         out = np.empty((len(noise), cells := self.chain.nodes.size), np.float32)
         for first in range(0, len(out), _BATCH):
             some = slice(first, first + _BATCH)
-            moving, held = (self._ripples(heard, noise, some, pair) for pair in range(2))
+            moving, held = (
+                self._ripples(heard, noise[some], filling[some], some, pair) for pair in range(2)
+            )
             held *= centred[some]
             odd = moving[:, cells:] + held[:, cells:] - np.float32(track.doubled_nats)
             moving = moving[:, :cells] + np.float32(track.held_share) * held[:, :cells]
@@ -70,16 +80,20 @@ class SpectralEvidence:
         out += self._voicing(heard, background)[:, None].astype(np.float32)
         return out
 
-    def _ripples(self, heard: Periodograms, noise: Array, some: slice, pair: int) -> Array:
+    def _ripples(
+        self, heard: Periodograms, noise: Array, filling: Array, some: slice, pair: int
+    ) -> Array:
         """(frame, comb): the evidence of the two short windows, or of the two long ones."""
         track, bands = self.chain.spec.track, heard.bands[some]
         ratios = np.empty((len(bands), 2, self.windows.hz.shape[1]), np.float32)
-        above = np.float32(10 ** (track.margin_db[pair] / 10)) * noise[some]
+        above = np.float32(10 ** (track.margin_db[pair] / 10)) * noise
         for window in (2 * pair, 2 * pair + 1):
             floor = np.float32(10 ** (track.floor_db[window] / 10)) * heard.levels[some, None]
-            floors = np.array([above + floor, _OWN_MARGIN * above + floor + _OWN_LEVEL * bands])
-            first, second = 1 / floors @ self.windows.spreading[window]
-            _raised(heard.powers[window, some], first, second, ratios[:, window % 2])
+            floors = above + floor, _OWN_MARGIN * above + floor + _OWN_LEVEL * bands
+            spread = (
+                np.array([*floors, np.float32(_FILLING) * filling]) @ self.windows.spreading[window]
+            )
+            _raised(heard.powers[window, some], *spread, ratios[:, window % 2])
         compressed = np.log(ratios, out=ratios).reshape(len(bands), -1)
         return compressed @ self._combs[pair] - self._costs[pair]
 
@@ -91,12 +105,11 @@ class SpectralEvidence:
         nats = risen @ np.repeat(track.band_nats, size) / size
         nats += track.low_nats * np.log(bands[:, :_LOW_BANDS].mean(axis=1) / heard.levels + 1e-3)
         level_db = 10 * np.log10(heard.levels, dtype=float)
-        for db_per_s, weights in [
-            (track.masking_db_per_s, [-track.masking_nats] * 2),
-            (_FAST_DB_PER_S, track.edge_nats),
-        ]:
-            drops_db = np.array(louder_nearby(level_db, db_per_s * self.chain.hop_s)) - level_db
-            nats += weights @ np.tanh(drops_db / max(-track.masking_db, 1))
+        scale_db, hop_s = max(-track.masking_db, 1), self.chain.hop_s
+        for louder_db in louder_nearby(level_db, track.masking_db_per_s * hop_s):
+            nats -= track.masking_nats * np.tanh((louder_db - level_db) / scale_db)
+        just_before_db = louder_nearby(level_db, _FAST_DB_PER_S * hop_s)[0]
+        nats += track.tail_nats * np.tanh((just_before_db - level_db) / scale_db)
         return nats
 
 
@@ -113,9 +126,15 @@ def louder_nearby(level_db: Array, db_per_frame: float) -> tuple[Array, Array]:
 
 
 @kernel
-def _raised(powers: Array, first: Array, second: Array, out: Array) -> None:
+def _raised(powers: Array, first: Array, second: Array, filling: Array, out: Array) -> None:
     one = np.float32(1)
     for frame in range(len(out)):
-        power, a, b, row = powers[frame], first[frame], second[frame], out[frame]
+        own, a, b, more, row = (
+            powers[frame],
+            first[frame],
+            second[frame],
+            filling[frame],
+            out[frame],
+        )
         for i in range(row.size):
-            row[i] = (one + power[i] * a[i]) * (one + power[i] * b[i])
+            row[i] = (one + (own[i] + more[i]) / a[i]) * (one + (own[i] + more[i]) / b[i])

@@ -119,15 +119,15 @@ def track_pitch(
         )
     spectral = spectral_evidence(spec) if evidence == "spectral" else None
     chain = spectral.chain if spectral else Chain(spec)
-    count = math.ceil(round(duration_s * chain.rate_hz) / chain.hop)
+    count = max(math.ceil(duration_s / chain.hop_s - 0.01), 1)
     pooling, parts, images = math.ceil(count / _COLUMNS), [], []
-    for stretch in _stretches(chain, spectral, stream, count, pooling, seed, progress):
+    left = np.zeros((0, chain.nodes[chain.inside].size), np.float32)
+    for stretch in _stretches(chain, spectral, stream, count, seed, progress):
         parts.append(_within_range(chain, stretch))
-        image = stretch.posterior[:, chain.inside]
-        if pooling > 1:
-            whole = np.pad(image, ((0, -len(image) % pooling), (0, 0)), mode="edge")
-            image = whole.reshape(-1, pooling, image.shape[1]).mean(axis=1)
-        images.append(image)
+        rows = np.vstack([left, stretch.posterior[:, chain.inside]])
+        whole, left = np.split(rows, [len(rows) // pooling * pooling])
+        images.append(whole.reshape(-1, pooling, rows.shape[1]).mean(axis=1))
+    images += [left.mean(axis=0, keepdims=True)] if len(left) else []
     columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     notes = *stream.notes, *_outside_notes(chain, columns.pop("outside_hz"))
     time_s = np.arange(columns["f0_hz"].size) * chain.hop / chain.rate_hz
@@ -144,15 +144,14 @@ def _stretches(
     spectral: SpectralEvidence | None,
     stream: Stream,
     count: int,
-    pooling: int,
     seed: int,
     progress: Progress,
 ) -> Iterator[Stretch]:
-    """One after another, each a whole number of the image's columns and of the background's steps."""
+    """One after another, each a whole number of the background's steps."""
     hop, step, done, foreground = chain.hop, background.steps_of(chain.hop_s), 0, 0.0
-    margin, unit = _CONTEXT * step, math.lcm(step, pooling)
+    margin = _CONTEXT * step
     core = min(_STATES // chain.nodes.size, 2**20 // hop, 2**23 // frame_taper(chain.spec).size)
-    core = unit * max(max(core, margin) // unit, 1)
+    core = max(core, margin) // step * step
     if not stream.loudest:
         for first in range(0, count, core):
             posterior = np.zeros((min(core, count - first), chain.nodes.size), np.float32)
@@ -161,7 +160,7 @@ def _stretches(
             )
         return
     for sound, start, end in stream.stretches(chain.rate_hz, core * hop, margin * hop):
-        kept = slice(start // hop, math.ceil(end / hop))
+        kept = slice(start // hop, min(math.ceil(end / hop), start // hop + count - done))
         progress("tracking", done, count)
         report = _share_of(progress, done, kept.stop - kept.start, count)
         follow = (

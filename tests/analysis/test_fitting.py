@@ -11,7 +11,7 @@ from bayespitch.analysis.fitting.corpus import read_labels
 from bayespitch.analysis.fitting.search import Free, maximise
 from bayespitch.cli.main import app
 from bayespitch.models import load_spec
-from bayespitch.stimuli import noise, pure_tone
+from bayespitch.stimuli import noise, pure_tone, speech_contour, voice
 from bayespitch.stimuli.files import write_sound
 
 START = load_spec("uncoupled").edit(
@@ -141,3 +141,20 @@ def test_bad_labels_are_placed(tmp_path, rows, message):
     (tmp_path / "labels.csv").write_text(f"file,f0_hz\n{rows}\n")
     with pytest.raises(ValueError, match=f"labels.csv: {message}"):
         read_labels([tmp_path / "a.wav"])
+
+
+def test_a_track_is_fitted_to_whole_recordings(tmp_path):
+    for f0_hz in (120, 210):
+        contour = speech_contour(f0_hz, 1.5, 16000, seed=f0_hz)
+        write_sound(tmp_path / f"{f0_hz}.wav", 0.1 * voice(contour, 16000), 16000)
+        rows = np.column_stack([np.arange(150) / 100, contour[::160]])
+        np.savetxt(
+            tmp_path / f"{f0_hz}.csv", rows, delimiter=",", header="time_s,f0_hz", comments=""
+        )
+    stiff = load_spec("tracking").edit(track={"glide_cents_per_s": 200.0})
+    options = {"spec": stiff, "hold_out": ["210*"], "excerpts": 1}
+    found = fit_prior([tmp_path], ["glide_cents_per_s"], by="track", **options)
+    before, after = found.table.query("excerpts == 'held out'")["log-score"]
+    assert found.spec.track.glide_cents_per_s > 800 and after > before
+    with pytest.raises(ValueError, match="must be fitted by 'track'"):
+        fit_prior([tmp_path], ["glide_cents_per_s"], **options)

@@ -187,7 +187,7 @@ def test_stretches_join_without_seams_and_memory_does_not_grow(monkeypatch):
     assert_allclose(cut.p_voiced, whole.p_voiced, atol=0.01)
     assert_allclose(cut.posterior.sum("f0_hz"), whole.p_voiced.reshape(100, -1).mean(1), atol=0.01)
     peaks = []
-    for repeats in (2, 10):
+    for repeats in (6, 14):
         tracemalloc.start()
         track_pitch(lambda n=repeats: itertools.repeat(piece[:, None], n), 8000)
         peaks.append(tracemalloc.get_traced_memory()[1])
@@ -294,7 +294,7 @@ def test_an_interrupted_batch_keeps_its_finished_files(run, monkeypatch):
         (["y.wav", "--out-dir", "."], "is not a track"),
         (["y.wav", "--out-dir", "y.csv"], "must be a folder"),
         (["z.wav", "--out-dir", "out"], "No such file"),
-        (["y.wav", "--out-dir", "out", "--fmin", "3000"], "must be below"),
+        (["y.wav", "--out-dir", "out", "--fmin", "6000"], "must be below"),
     ],
 )
 def test_the_command_refuses_with_one_message_and_loses_nothing(run, words, cause):
