@@ -144,13 +144,12 @@ def test_hum_in_the_pauses_is_unvoiced(hum_db, mains_hz, ranks):
     assert cents(between(track, 1.03, 1.97), 220).max() < 10
 
 
-def test_steady_coloured_noise_is_flattened_so_that_a_voice_is_heard_in_it():
+def test_a_voice_is_heard_in_steady_coloured_noise():
     f0_hz = speech_contour(120, 6, RATE)
     sound = voice(f0_hz, RATE) + 2 * noise(6, RATE, slope=1, band_hz=(20, np.inf))
-    specs, voiced = (SPEC, SPEC.edit(track={"whitening_db": 200})), f0_hz[::160] > 0
-    found = [track_pitch(sound, RATE, spec).f0_hz[voiced] for spec in specs]
-    flattened, untouched = (np.mean(cents(f, f0_hz[::160][voiced]) < 50) for f in found)
-    assert flattened > max(untouched + 0.1, 0.59)
+    found, voiced = track_pitch(sound, RATE).f0_hz, f0_hz[::160] > 0
+    assert np.mean(cents(found[voiced], f0_hz[::160][voiced]) < 50) > 0.59
+    assert np.mean(found[~voiced] > 0) < 0.1
 
 
 def test_a_low_note_is_not_taken_for_its_strongest_harmonic():
