@@ -38,7 +38,7 @@ def heard(name, duration_s):
         spec = load_spec("coupled")
     else:
         sound, rate = soundfile.read(DATA / "notes" / f"{name}.flac")
-        sound, spec = sound[round(0.1 * rate) :][: round(duration_s * rate)], load_spec("natural")
+        sound, spec = sound[round(0.1 * rate) :][: round(duration_s * rate)], load_spec("steady")
     uncoupled = spec.edit(impulse_response={"centroid_scale": np.inf})
     return hear(sound, rate, spec), spec, uncoupled
 

@@ -51,7 +51,7 @@ class Watched(ModuleType):
 
 def cases(rng):
     """(name, sound, rate, spec), from the sets of `modes.py` and `notes.py`."""
-    natural = load_spec("natural").edit(period={"min_hz": 40, "max_hz": 2500})
+    natural = load_spec("steady").edit(period={"min_hz": 40, "max_hz": 2500})
     earless = natural.edit(ear={"kind": "none"})
     for _, (kind, _, sound) in zip(range(5), sounds(rng), strict=False):
         yield kind, sound, 32000, load_spec("uncoupled")

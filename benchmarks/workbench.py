@@ -192,7 +192,7 @@ def stiffness(seed):
         for row in note_labels():
             if row["instrument"] != instrument or not 60 < (f0_hz := float(row["f0_hz"])) < 1000:
                 continue
-            plain = load_spec("natural").edit(
+            plain = load_spec("steady").edit(
                 sound={"sample_rate_hz": 8000, "snr_db": 10},
                 period={"min_hz": f0_hz / 1.1, "max_hz": f0_hz * 1.1},
                 background={"floor_db": -20},
