@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy import ndimage
 
 from ...models.arrays import Array
-from .periodograms import BANDS, Periodograms
+from .periodograms import Periodograms
 
 STEP_S, REACH = 1.0, 2
 """It is found this often, from so many steps to each side: longer than a phrase between breaths."""
@@ -15,7 +16,10 @@ _OVER_GAPS = 1.4
 """The most that a background has over its geometric mean across frequency. A held note has far more."""
 _STEADY, _MOST_UNSTEADY = 0.5, 1.0
 """In nepers: the spread between the two low quantiles for steady noise, and what babble adds to that."""
-_BESIDE, _NEAR = (np.abs(np.subtract.outer(*[np.arange(BANDS)] * 2)) <= n for n in (1, 2))
+_NOW_S, _OVER_NOW = 0.2, 1.0
+"""Over that time, noise never falls by so many nepers."""
+_TONE_BANDS, _BUMP = 5, 2.3
+"""What is narrower than this, and stands so many nepers above both its sides, is a tone."""
 
 
 class Background(NamedTuple):
@@ -45,10 +49,15 @@ def background_of(heard: Periodograms) -> Background:
         near = near[sounding[near]] if sounding[near].any() else near
         low, usual = np.sort(levels[near], axis=0)[[int(q * near.size) for q in (_LOW, _USUAL)]]
         gap = np.sort(gaps[near], axis=0)[int(_IN_GAPS * near.size)]
-        gap = np.where(_BESIDE, gap, -np.inf).max(axis=1)  # lest a sheer edge pass for a gap
-        spread = np.minimum((usual - low) @ _NEAR / _NEAR.sum(axis=0) - _STEADY, _MOST_UNSTEADY)
+        gap = np.minimum(gap, ndimage.grey_opening(gap, _TONE_BANDS, mode="nearest") + _BUMP)
+        gap = ndimage.maximum_filter1d(gap, 3)  # lest a sheer edge pass for a gap
+        spread = np.minimum(ndimage.uniform_filter1d(usual - low, 5) - _STEADY, _MOST_UNSTEADY)
         knots.append([-np.logaddexp(-usual, -gap - np.log(_OVER_GAPS)), spread])
     log_powers, unsteadiness = between(np.array(knots, np.float32), step, len(bands)).swapaxes(0, 1)
+    # It cannot be far above what lies between the partials just now, as in a soft note among loud ones.
+    now = ndimage.uniform_filter1d(gaps, max(round(_NOW_S / STEP_S * step / 2), 1), axis=0)
+    now = ndimage.maximum_filter1d(now, 3, axis=1).repeat(2, axis=0)[: len(bands)]
+    log_powers = np.minimum(log_powers, now + np.float32(_OVER_NOW))
     powers, white = (
         np.exp(log_powers),
         np.float32(10 ** (min(windows.track.whitening_db, 100) / 10)),

@@ -10,12 +10,17 @@ REACH = 3
 """In the background's steps, to each side."""
 _CLEAR = 6.0
 """In nats: a frame counts by the square of what it has beyond this."""
+_ABOVE = 100.0
+"""The ratio of a frame's power to its background's at which the register counts half."""
 _ANYWHERE = 0.001
 """The density far from the register, beside that within it. This bounds what a clear leap must pay."""
 
 
-def register(chain: Chain, log_ratios: Array) -> Array:
-    """(frame, cell): what the pitches of the clear frames nearby add to each log ratio."""
+def register(chain: Chain, log_ratios: Array, snrs: Array) -> Array:
+    """(frame, cell): what the pitches of the clear frames nearby add to each log ratio.
+
+    A frame that stands far above its background is the voice's, so it may leap where it likes.
+    """
     track, step = chain.spec.track, steps_of(chain.hop_s)
     count, cells = log_ratios.shape
     best = (log_ratios + chain.log_prior.astype(np.float32)).argmax(axis=1)
@@ -31,4 +36,4 @@ def register(chain: Chain, log_ratios: Array) -> Array:
     nats = track.register_weight * np.log(
         densities / densities.max(axis=1, keepdims=True) + _ANYWHERE
     )
-    return between(nats.astype(np.float32), step, count)
+    return between(nats.astype(np.float32), step, count) / (1 + snrs[:, None] / np.float32(_ABOVE))

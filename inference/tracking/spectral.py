@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from ...models.arrays import Array, kernel
 from ...models.chain import Chain
-from .background import Background, background_of
+from .background import Background
 from .combs import PIVOT_HZ, combs
 from .periodograms import BANDS, Periodograms, Windows, smoothed
 
@@ -51,9 +51,9 @@ class SpectralEvidence:
             np.float32
         )
 
-    def __call__(self, heard: Periodograms) -> Array:
+    def __call__(self, heard: Periodograms, background: Background) -> Array:
         """(frame, cell)."""
-        background, track = background_of(heard), self.chain.spec.track
+        track = self.chain.spec.track
         # Beyond a sheer edge, as of a telephone's band, there would seem to be a gap beside every pitch.
         nearby = ndimage.maximum_filter1d(background.powers, _CLIFF_BANDS, axis=1)
         filling = nearby * (background.powers < _CLIFF * nearby)

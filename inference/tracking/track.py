@@ -204,8 +204,9 @@ def _over_any_drone(
 def by_spectra(spectral: SpectralEvidence, sound: Array) -> Stretch:
     """For a sound at the chain's rate, whose loudest part has unit power."""
     chain, heard = spectral.chain, spectral.windows.of(sound)
-    log_ratios = spectral(heard)
-    posterior = smooth(chain, log_ratios + register.register(chain, log_ratios))
+    log_ratios = spectral(heard, behind := background.background_of(heard))
+    snrs = heard.bands.mean(axis=1) / behind.powers.mean(axis=1)
+    posterior = smooth(chain, log_ratios + register.register(chain, log_ratios, snrs))
     found = summarise(chain, posterior, partial(refined, heard))
     found["p_within_50_cents"] = tempered(chain, log_ratios, found)
     return Stretch(posterior, found | {"level_db": 10 * np.log10(heard.levels, dtype=float)})

@@ -216,3 +216,11 @@ def test_the_plot_zooms_to_the_melody_and_names_its_notes():
     above, _ = track_pitch(np.append(tone(220), tone(330)), RATE).plot()
     assert [text.get_text() for text in above.texts] == ["A3", "E4"]
     assert 150 < above.get_ylim()[0] < 220 and 330 < above.get_ylim()[1] < 450
+
+
+@pytest.mark.parametrize("levels", [[1], [1, 0.5, 0.3, 0.2]], ids=["sines", "complexes"])
+@pytest.mark.parametrize(("f0_hz", "gain"), [(440, 1), (880, 0.1), (110, 0.1), (660, 0.01)])
+def test_a_melody_may_leap_far_from_its_register_and_softly(levels, f0_hz, gain):
+    contour = np.repeat([220, 247, f0_hz, 220], RATE // 2)
+    sound = tone(contour, 2, levels) * np.where(contour == f0_hz, gain, 1)
+    assert right(sound, contour)[110:140].all()
