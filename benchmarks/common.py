@@ -76,7 +76,13 @@ def report_calibration(stated, path, title):
     """From each condition's (probabilities, outcomes): how the confident ones fared, and a plot."""
     for name, (chances, right) in stated.items():
         sure = chances >= 0.9
-        print(f"{name:10} of {sure.sum()} given 0.9 or more, {right[sure].mean():.1%} were right")
+        bins = np.digitize(chances, [0.1, 0.3, 0.5, 0.7, 0.9])
+        counts, gaps = np.bincount(bins), np.bincount(bins, right - chances)
+        furthest = max(gaps[counts >= 30] / counts[counts >= 30], key=abs, default=np.nan)
+        print(
+            f"{name:10} of {sure.sum()} given 0.9 or more, {right[sure].mean():.1%} were right; "
+            f"the curve is at most {furthest:+.2f} from the diagonal"
+        )
     if path:
         import matplotlib.pyplot as plt
 

@@ -1,6 +1,7 @@
 """Specs from presets and TOML files, with errors that name the file and the key."""
 
 import tomllib
+from functools import cache
 from pathlib import Path
 
 from .messages import hint, printable
@@ -29,9 +30,15 @@ def load_spec(source: SpecLike = DEFAULT_PRESET) -> Spec:
         If the file is missing or is not a valid spec.
     """
     if not isinstance(source, Spec):
-        return _load(source, Path(), ())
+        return _preset(source) if source in PRESETS else _load(source, Path(), ())
     source.check_complete()
     return source
+
+
+@cache
+def _preset(name: str) -> Spec:
+    """Reading one takes longer than tracking a short clip."""
+    return _load(name, Path(), ())
 
 
 def spec_from_toml(text: str) -> Spec:

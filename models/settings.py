@@ -35,13 +35,13 @@ class Track(Section):
     weights: _Factors = (1.38, 0.384)
     periods: _Factors = (3.99, 8.45)
     gain_per_octave: Annotated[tuple[Annotated[float, number(0.25, 4)], ...], *_TWO] = (1.27, 0.827)
-    level_exponent: Annotated[tuple[Annotated[float, number(1e-3, 2)], ...], *_TWO] = (0.202, 0.306)
+    level_exponent: Annotated[tuple[Annotated[float, number(1e-3, 2)], ...], *_TWO] = (0.12, 0.25)
     high_hz: Positive = 520.0
     high_weight: _Factors = (0.236, 0.168)
     comb_nats: Annotated[tuple[_Nats, ...], *_TWO] = (0.289, 0.179)
     held_share: Annotated[float, number(0, 10)] = 0.8
     centre_db: _Decibels = -7.35
-    doubled_weights: _Factors = (0.04, 0.45)
+    doubled_weight: Annotated[float, number(0, 1000)] = 0.45
     doubled_nats: _Nats = 2.64
     voicing_nats: Annotated[tuple[_Nats, ...], *_TWO] = (-0.519, -4.67)
     octave_nats: _Nats = -0.263
@@ -49,7 +49,7 @@ class Track(Section):
     low_nats: _Nats = 0.166
     masking_nats: _Nats = 2.25
     tail_nats: _Nats = 1.82
-    register_cents: Annotated[float, number(10, 1e5)] = 250.0
+    register_cents: Annotated[float, number(10, 1e4)] = 250.0
     register_weight: Annotated[float, number(0, 10)] = 0.673
     repeats: Annotated[float, number(0.01, 1000)] = 3.0
 

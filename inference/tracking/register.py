@@ -1,6 +1,7 @@
 """A voice keeps to its register, so a faint pitch far from the clear ones around it is another's."""
 
 import numpy as np
+from scipy import ndimage
 
 from ...models.arrays import Array
 from ...models.chain import CENT, Chain
@@ -10,16 +11,14 @@ REACH = 3
 """In the background's steps, to each side."""
 _CLEAR = 6.0
 """In nats: a frame counts by the square of what it has beyond this."""
-_ABOVE = 100.0
-"""The ratio of a frame's power to its background's at which the register counts half."""
 _ANYWHERE = 0.001
 """The density far from the register, beside that within it. This bounds what a clear leap must pay."""
 
 
-def register(chain: Chain, log_ratios: Array, snrs: Array) -> Array:
+def register(chain: Chain, log_ratios: Array, buried: Array) -> Array:
     """(frame, cell): what the pitches of the clear frames nearby add to each log ratio.
 
-    A frame that stands far above its background is the voice's, so it may leap where it likes.
+    It counts as far as a frame is `buried` in its background, so a clear note may leap where it likes.
     """
     track, step = chain.spec.track, steps_of(chain.hop_s)
     count, cells = log_ratios.shape
@@ -29,11 +28,11 @@ def register(chain: Chain, log_ratios: Array, snrs: Array) -> Array:
     places = np.minimum((np.arange(count) + step // 2) // step, knots[-1]) * cells + best
     counts = np.bincount(places, weights, knots.size * cells).reshape(-1, cells)
     counts = (np.abs(np.subtract.outer(knots, knots)) <= REACH) @ counts
-    bell = np.exp(
-        -0.5 * (np.arange(1 - cells, cells) * chain.step / CENT / track.register_cents) ** 2
+    densities = (
+        ndimage.gaussian_filter1d(counts, track.register_cents * CENT / chain.step, mode="constant")
+        + 1e-4
     )
-    densities = np.array([np.convolve(own, bell + 1e-20, "valid") for own in counts]) + 1e-3
     nats = track.register_weight * np.log(
         densities / densities.max(axis=1, keepdims=True) + _ANYWHERE
     )
-    return between(nats.astype(np.float32), step, count) / (1 + snrs[:, None] / np.float32(_ABOVE))
+    return between(nats.astype(np.float32), step, count) * buried[:, None]

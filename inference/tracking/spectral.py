@@ -34,17 +34,16 @@ class SpectralEvidence:
     def __init__(self, chain: Chain) -> None:
         self.chain, self.windows, track = chain, Windows(chain), chain.spec.track
         whole, odd = combs(chain, self.windows).reshape(2, 2, -1, chain.nodes.size)
-        weights, odd_weights = np.array([track.weights, track.doubled_weights], np.float32)[
-            ..., None, None
-        ]
-        # A pitch in the top octave cannot be doubled.
+        self._costs = np.array(track.comb_nats, np.float32)[:, None] * np.sum(whole**2, axis=1)
+        # The long windows hold no partial of the highest pitches.
         self._octave = round(np.log(2) / chain.step)
-        self._combs = np.dstack([weights * whole, odd_weights * odd[..., : -self._octave]])
-        self._costs = np.array(track.comb_nats, np.float32)[:, None, None] * np.sum(
-            whole**2, axis=1, keepdims=True
+        self._held = min(
+            np.flatnonzero(whole[1].any(axis=0))[-1] + 1, chain.nodes.size - self._octave
         )
-        self._costs = np.pad(
-            self._costs, ((0, 0), (0, 0), (0, self._combs.shape[2] - chain.nodes.size))
+        longs = track.weights[1] * whole[1], track.doubled_weight * odd[1]
+        self._combs = (
+            track.weights[0] * whole[0],
+            np.hstack([one[:, : self._held] for one in longs]),
         )
         octaves = (chain.nodes - np.log(PIVOT_HZ)) / np.log(2)
         self._offsets = np.add.outer(track.voicing_nats, track.octave_nats * octaves).astype(
@@ -63,27 +62,27 @@ class SpectralEvidence:
         # The long windows say little of a frame that is far softer than the rest of what they hold.
         around = smoothed(heard.levels, self.windows.durations_s[-1] / self.chain.hop_s)
         centred = 1 / (1 + around / heard.levels * 10 ** (track.centre_db / 10))[:, None]
-        out = np.empty((len(noise), cells := self.chain.nodes.size), np.float32)
+        out = np.empty((len(noise), self.chain.nodes.size), np.float32)
         for first in range(0, len(out), _BATCH):
             some = slice(first, first + _BATCH)
-            moving, held = (
-                self._ripples(heard, noise[some], filling[some], some, pair) for pair in range(2)
+            moving, longs = (
+                self._compressed(heard, noise[some], filling[some], some, pair) @ self._combs[pair]
+                for pair in range(2)
             )
-            held *= centred[some]
-            odd = moving[:, cells:] + held[:, cells:] - np.float32(track.doubled_nats)
-            moving = moving[:, :cells] + np.float32(track.held_share) * held[:, :cells]
-            own = out[some] = _either(moving + self._offsets[0], held[:, :cells] + self._offsets[1])
+            low, held = slice(self._held), np.zeros_like(moving)
+            held[:, low] = (longs[:, low] - self._costs[1, low]) * centred[some]
+            moving += np.float32(track.held_share) * held + (self._offsets[0] - self._costs[0])
+            own = out[some] = _either(moving, held + self._offsets[1])
             # An organ's note is its octave, with some faint odd harmonics between those of that.
-            out[some, : -self._octave] = _either(
-                own[:, : -self._octave], own[:, self._octave :] + odd
-            )
+            odd = longs[:, self._held :] * centred[some] - np.float32(track.doubled_nats)
+            out[some, low] = _either(own[:, low], own[:, self._octave :][:, low] + odd)
         out += self._voicing(heard, background)[:, None].astype(np.float32)
         return out
 
-    def _ripples(
+    def _compressed(
         self, heard: Periodograms, noise: Array, filling: Array, some: slice, pair: int
     ) -> Array:
-        """(frame, comb): the evidence of the two short windows, or of the two long ones."""
+        """(frame, bin): the periodograms of the two short windows, or of the two long ones."""
         track, bands = self.chain.spec.track, heard.bands[some]
         ratios = np.empty((len(bands), 2, self.windows.hz.shape[1]), np.float32)
         above = np.float32(10 ** (track.margin_db[pair] / 10)) * noise
@@ -94,8 +93,7 @@ class SpectralEvidence:
                 np.array([*floors, np.float32(_FILLING) * filling]) @ self.windows.spreading[window]
             )
             _raised(heard.powers[window, some], *spread, ratios[:, window % 2])
-        compressed = np.log(ratios, out=ratios).reshape(len(bands), -1)
-        return compressed @ self._combs[pair] - self._costs[pair]
+        return np.log(ratios, out=ratios).reshape(len(bands), -1)
 
     def _voicing(self, heard: Periodograms, background: Background) -> Array:
         """What each frame's level and spectral envelope say for any pitch. All of it is bounded."""

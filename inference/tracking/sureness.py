@@ -8,18 +8,21 @@ from ...models.chain import Chain
 
 _NOTE_S = 0.25
 """About the length of a short note."""
-_CONFIDENCE, _DOUBT = 0.8, 0.6
-"""A factor on the chain's log odds, and what is then taken from them. They make the fitted recordings'
-frames right as often as they say."""
+_CONFIDENCE, _DOUBT = (0.7, 0.4), (0.4, 0.6)
+"""A factor on the chain's log odds, and what is then taken from them: in the clear, and deep in babble.
+They are set so that the fitted speakers' frames are right about as often as they say."""
 
 
-def tempered(chain: Chain, log_ratios: Array, found: dict[str, Array]) -> Array:
-    """The probability that each frame is voiced and within 50 cents, from the chain's own summary."""
-    chances = found["p_within_50_cents"]
-    odds = _CONFIDENCE * special.logit(chances) - _DOUBT
-    return np.min(
-        [special.expit(odds), chances, _of_octave(chain, log_ratios, found)], axis=0
-    ).round(9)
+def tempered(chain: Chain, log_ratios: Array, found: dict[str, Array], babble: Array) -> Array:
+    """The probability that each frame is voiced and within 50 cents, from the chain's own summary.
+
+    `babble` is from 0 to 1: how far each frame is in an unsteady background.
+    """
+    confidence, doubt = (np.interp(babble, [0, 1], ends) for ends in (_CONFIDENCE, _DOUBT))
+    chances = special.expit(confidence * special.logit(found["p_within_50_cents"]) - doubt)
+    return np.min([chances, found["p_voiced"], _of_octave(chain, log_ratios, found)], axis=0).round(
+        9
+    )
 
 
 def _of_octave(chain: Chain, log_ratios: Array, found: dict[str, Array]) -> Array:

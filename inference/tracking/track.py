@@ -39,6 +39,8 @@ _EDGE = 25 * CENT
 """A pitch this near the range counts as on its edge."""
 _WORTH_S = 0.1
 """A pitch that lasts this long is worth a note, and shows that a drone is not the only one."""
+_CLEAR, _VOICE_BANDS = 100.0, slice(2, 14)
+"""A frame with this many times its background's power is half clear of it; and about 100 to 1600 Hz."""
 _APART = 0.3
 """The share of a voice's frames that must differ from a drone. Jitter alone gives fewer."""
 
@@ -59,7 +61,11 @@ def spectral_evidence(spec: Spec) -> SpectralEvidence:
 
 def tracking_spec(spec: SpecLike, fmin_hz: float | None, fmax_hz: float | None) -> Spec:
     """A spec with its range replaced, and with its sample rate raised if `fmax_hz` needs that."""
-    spec = load_spec(spec)
+    return _ranged(load_spec(spec), *(hz if hz is None else float(hz) for hz in (fmin_hz, fmax_hz)))
+
+
+@lru_cache(maxsize=4)
+def _ranged(spec: Spec, fmin_hz: float | None, fmax_hz: float | None) -> Spec:
     if fmax_hz is not None and 0.45 * spec.sound.sample_rate_hz < fmax_hz < math.inf:
         spec = spec.edit(sound={"sample_rate_hz": min(4000 * math.ceil(fmax_hz / 1800), 48000)})
     return with_range(spec, fmin_hz, fmax_hz)
@@ -205,10 +211,11 @@ def by_spectra(spectral: SpectralEvidence, sound: Array) -> Stretch:
     """For a sound at the chain's rate, whose loudest part has unit power."""
     chain, heard = spectral.chain, spectral.windows.of(sound)
     log_ratios = spectral(heard, behind := background.background_of(heard))
-    snrs = heard.bands.mean(axis=1) / behind.powers.mean(axis=1)
-    posterior = smooth(chain, log_ratios + register.register(chain, log_ratios, snrs))
+    buried = 1 / (1 + heard.bands.mean(axis=1) / behind.powers.mean(axis=1) / _CLEAR)
+    posterior = smooth(chain, log_ratios + register.register(chain, log_ratios, buried))
     found = summarise(chain, posterior, partial(refined, heard))
-    found["p_within_50_cents"] = tempered(chain, log_ratios, found)
+    babble = buried * behind.unsteadiness[:, _VOICE_BANDS].mean(axis=1)
+    found["p_within_50_cents"] = tempered(chain, log_ratios, found, babble)
     return Stretch(posterior, found | {"level_db": 10 * np.log10(heard.levels, dtype=float)})
 
 
