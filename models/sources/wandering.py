@@ -257,9 +257,7 @@ class Wandering(PulseTrain):
         spectrum: Any = self.spectrum(longer, f0_hz)
         sound = spectrum.drawn_bands(timbre, rng)
         if self.jitter_percent:
-            f0, own = pt.as_tensor(np.float64(f0_hz)), [vector(v)[timbre] for v in self.timbres]
-            partials = self._partials(window.rate_hz, f0, own, f0_hz)
-            half, variances = value_of([*self._noise(longer, f0, *partials, shape, f0_hz)])
+            half, variances = _noise_at(self, longer, f0_hz, timbre, shape)
             cycle = np.concatenate([half[-2:0:-1], half[:-1]])
             white = np.sqrt(variances) * rng.standard_normal(variances.size)
             lost = spectrum.lines.shares[timbre] @ (1 - spectrum.coherence[timbre])
@@ -286,6 +284,15 @@ class Wandering(PulseTrain):
         pulses = _compiled_pulses(self)(f0_hz) if self.jitter_percent else np.zeros((2, 1, 0))
         coherence = self.coherence(lines.frequencies / lines.f0, np)
         return Wander(window, lines, coherence, self.linewidth, pulses, self.glides)
+
+
+@lru_cache(maxsize=4)
+def _noise_at(
+    source: Wandering, window: Window, f0_hz: float, timbre: int, shape: int
+) -> list[Array]:
+    f0, own = pt.as_tensor(np.float64(f0_hz)), [vector(v)[timbre] for v in source.timbres]
+    partials = source._partials(window.rate_hz, f0, own, f0_hz)
+    return value_of([*source._noise(window, f0, *partials, shape, f0_hz)])
 
 
 def _reach(window: Window, lowest_hz: float) -> int:

@@ -33,18 +33,18 @@ TABLE = {"hz": [300, 1500], "values": [0.8, 2.0]}
 SOURCES = {
     "steady": {},
     "stiff": {"stiffness": [0, 4e-3]},
-    "bar": {"pseudo_octave": [2.0, 2.756]},
     "from zero": {"train": "from-zero"},
     "aperiodic": {"aperiodicity_percent": 2.0, "stiffness": 1e-3},
     "own": own_parts.Drifting(),
 }
 PULSING = {"aperiodicity_percent": 2.0, "jitter_percent": 3.0, "glide_octaves_per_s": 5.0}
-WANDERING = {
+OTHERS = {
+    "bar": {"pseudo_octave": [2.0, 2.756]},
     "jittered": {"jitter_percent": 3.0},
     "pulsing": PULSING,
     "steady or pulsing": {"alternatives": [{"probability": 0.5, "onsets": 1} | PULSING]},
 }
-"""Their default evidence is spectral, so `test_wandering` holds the methods to each other."""
+"""These are not run in every combination. `test_wandering` holds the spectral evidence to the others."""
 BACKGROUNDS = {"white": {}, "coloured": {"kind": "coloured", "terms": 4}, "own": own_parts.Rumble()}
 EARS = {
     "gaussian": {},
@@ -59,7 +59,7 @@ COLOUR = np.array([2.0, 0.3, -0.2, 0.8, -1.0, 0.5, 0.4])
 def made(source="steady", background="white", ear="none"):
     spec = BASE
     for table, role, part in [
-        ("impulse_response", "source", (SOURCES | WANDERING)[source]),
+        ("impulse_response", "source", (SOURCES | OTHERS)[source]),
         ("background", "background", BACKGROUNDS[background]),
         ("ear", "ear", EARS[ear]),
     ]:
@@ -88,7 +88,7 @@ def assert_draws_are_normal(draws, mean, covariance):
     assert np.std(products) < 1.1 / np.sqrt(len(draws))
 
 
-@pytest.mark.parametrize("name", SOURCES | WANDERING)
+@pytest.mark.parametrize("name", SOURCES | OTHERS)
 def test_a_source(name):
     spec = made(source=name).edit(sound={"snr_db": 0})
     source, mixture, noise = spec.source, Mixture(spec, 120), POWER / 2 * np.eye(120)
