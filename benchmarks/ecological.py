@@ -88,7 +88,7 @@ def limens(args):
         ax = table.plot(
             logy=True, marker="o", xlabel="lowest harmonic", ylabel="limen (%)", figsize=(6, 3.6)
         )
-        ax.legend(title="fitted to", frameon=False)
+        ax.legend(title="fitted to", frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
         ax.figure.savefig(args.plot, dpi=110, bbox_inches="tight")
 
 

@@ -242,7 +242,7 @@ def rest(rng):
     with tempfile.TemporaryDirectory() as folder:
         path = write(folder, "note.wav", notes[0][0])
         row("`model`", *cli("model", "natural"))
-        row("`simulate`", *cli("simulate", "natural", "--out", Path(folder, "draws")))
+        row("`simulate`", *cli("simulate", "steady", "--out", Path(folder, "draws")))
         row("`fit-coupling`, one note", *cli("fit-coupling", path))
         row("`compare`, 80 ms, three seeds", *cli("compare", path))
         stimulus = ["stimulus", "rippled-noise", "--delay", 0.004, "--duration"]

@@ -7,7 +7,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
-from matplotlib.ticker import LogLocator, NullFormatter, ScalarFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, ScalarFormatter
 from numpy.typing import ArrayLike
 
 _BINS = np.array([0, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99, 1])
@@ -35,9 +35,11 @@ def plot_track(track: Any, axes: Sequence[Axes] | None = None) -> list[Axes]:
     low_hz, high_hz = _show_melody(above, track)
     above.set(yscale="log", ylabel="f0 (Hz)", ylim=(low_hz, high_hz))
     wide = high_hz > 4 * low_hz
-    above.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    above.yaxis.set_major_locator(
+        LogLocator(subs=(1, 2, 5)) if wide else MaxNLocator(steps=[1, 2, 5])
+    )
     above.yaxis.set_major_formatter(ScalarFormatter())
-    above.yaxis.set_minor_formatter(NullFormatter() if wide else ScalarFormatter())
+    above.yaxis.set_minor_formatter(NullFormatter())
     above.legend(loc="upper right", fontsize="small")
     below.plot(track.time_s, track.p_voiced, linewidth=0.8)
     below.set(xlabel="time (s)", ylabel="P(voiced)", xlim=time_s[[0, -1]], ylim=(-0.05, 1.05))

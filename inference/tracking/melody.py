@@ -1,6 +1,5 @@
 """The notes in a track, with their onsets, offsets and names."""
 
-from itertools import pairwise
 
 import numpy as np
 import xarray as xr
@@ -56,9 +55,12 @@ def melody(frames: xr.Dataset, hop_s: float) -> xr.Dataset:
         -1, 2
     ):
         cuts = np.union1d(steps(np.log(f0_hz[start:end]), hop_s), _dips(level_db[start:end], hop_s))
-        for first, last in pairwise(start + cuts):
+        first = start
+        for last in start + cuts:
+            # A piece that is too short, such as the slide from one note, begins the next.
             if (last - first) * hop_s > _SHORTEST_S - 1e-9:
                 rows.append((first, last, np.median(f0_hz[first:last]), level_db[first:last].max()))
+                first = last
     first, last, pitch_hz, peak_db = np.reshape(rows, (-1, 4)).T
     numbers = np.rint(midi_number(pitch_hz)).astype(int)
     columns = {
