@@ -1,6 +1,5 @@
 """The notes in a track, with their onsets, offsets and names."""
 
-
 import numpy as np
 import xarray as xr
 from scipy import ndimage

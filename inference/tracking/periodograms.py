@@ -15,6 +15,8 @@ _PADDING, _USED = 4 / 3, 15 / 16
 """Points to a bin, and the share of them that lie below where a resampler cuts off."""
 _CORNER_HZ, _TOP_HZ = 300.0, 8000.0
 """The bands are even in log(1 + f / corner), up to the top."""
+_PERIODS = 1.44
+"""Of the lowest pitch, in the second window. The last then holds nearly six, and parts its partials."""
 _LEVEL_STEP_S = 0.001
 _DEEPEST = 0.03
 """A dip in level is filled only to this share of the power around it, so creak keeps its pulses."""
@@ -33,7 +35,8 @@ class Windows:
 
     def __init__(self, chain: Chain) -> None:
         self.track, self.rate_hz, self.hop = chain.spec.track, chain.rate_hz, chain.hop
-        samples = 2 * round(self.track.frame_ms / 4000 * self.rate_hz)
+        frame_s = max(self.track.frame_ms / 1000, _PERIODS / chain.spec.period.min_hz)
+        samples = 2 * round(frame_s / 4 * self.rate_hz)
         self.taper = _hann(samples) / np.linalg.norm(_hann(samples))
         self.size = 2 * fft.next_fast_len(round(_PADDING * samples / 2), real=True)
         self.durations_s = samples / self.rate_hz * 2.0 ** np.arange(WINDOWS)

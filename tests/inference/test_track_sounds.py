@@ -224,3 +224,7 @@ def test_a_melody_may_leap_far_from_its_register_and_softly(levels, f0_hz, gain)
     contour = np.repeat([220, 247, f0_hz, 220], RATE // 2)
     sound = tone(contour, 2, levels) * np.where(contour == f0_hz, gain, 1)
     assert right(sound, contour)[110:140].all()
+
+
+def test_a_range_below_the_default_lengthens_the_windows():
+    assert right(tone(22, 1.5, 1 / np.arange(1, 30)), 22, fmin_hz=18)[20:-20].all()
