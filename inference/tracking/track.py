@@ -1,9 +1,9 @@
 """`track_pitch`: from a sound of any length to the posterior over its pitch through time."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache, partial
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,16 +14,14 @@ from ...models.chain import CENT, Chain
 from ...models.loading import TRACKING_PRESET, SpecLike, load_spec
 from ...models.seeds import Seed, seed_number
 from ...models.spec import Spec, with_range
-from ..threads import Progress, own_threads, quietly, spread
+from ..threads import Progress, own_threads, quietly
 from . import background, register
-from .drone import drone_in
-from .frames import Frames, frame_taper, independent_hop
-from .partials import refined
+from .following import WORTH_S, Stretch, by_solver, by_spectra, over_any_drone
+from .frames import frame_taper
 from .result import PitchTrack
-from .smoothing import smooth, summarise
+from .smoothing import summarise
 from .spectral import SpectralEvidence
 from .stream import Blocks, Stream, in_blocks
-from .sureness import tempered
 
 Evidence = Literal["spectral", "full"]
 
@@ -37,19 +35,6 @@ _HEARD_HZ, _RATE_HZ = (30.0, 5000.0), 16000
 """The spectral evidence covers these pitches whatever the spec's range, and at no lower a rate."""
 _EDGE = 25 * CENT
 """A pitch this near the range counts as on its edge."""
-_WORTH_S = 0.1
-"""A pitch that lasts this long is worth a note, and shows that a drone is not the only one."""
-_CLEAR, _VOICE_BANDS = 100.0, slice(2, 14)
-"""A frame with this many times its background's power is half clear of it; and about 100 to 1600 Hz."""
-_APART = 0.3
-"""The share of a voice's frames that must differ from a drone. Jitter alone gives fewer."""
-
-
-class Stretch(NamedTuple):
-    """Some frames' posterior over (frame, cell), and their columns of `PitchTrack.frames`."""
-
-    posterior: Array
-    columns: dict[str, Array]
 
 
 @lru_cache(maxsize=4)
@@ -172,68 +157,15 @@ def _stretches(
         follow = (
             partial(by_spectra, spectral)
             if spectral
-            else partial(_by_solver, chain, [seed, done], report)
+            else partial(by_solver, chain, [seed, done], report)
         )
-        (posterior, columns), foreground = _over_any_drone(chain, sound, follow, foreground)
+        (posterior, columns), foreground = over_any_drone(chain, sound, follow, foreground)
         yield Stretch(posterior[kept], {name: values[kept] for name, values in columns.items()})
         done += kept.stop - kept.start
 
 
 def _share_of(progress: Progress, done: int, size: int, count: int) -> Progress:
     return lambda task, steps, total: progress(task, done + size * steps // total, count)
-
-
-def _over_any_drone(
-    chain: Chain, sound: Array, follow: Callable[[Array], Stretch], foreground: float
-) -> tuple[Stretch, float]:
-    """A stretch, with its steady lines as background if another, louder pitch is heard over them.
-
-    `foreground` is the power of such a pitch in earlier stretches. It is returned brought up to date.
-    """
-    if found := drone_in(sound, chain.rate_hz):
-        rest, least = sound - found.sound, found.power / 10 ** (chain.spec.track.hum_db / 10)
-        size = round(_WORTH_S * chain.rate_hz)
-        powers = np.square(rest[: rest.size // size * size]).reshape(-1, size).mean(axis=1)
-        if max(powers.max(), foreground) > least:
-            stretch = follow(rest)
-            f0_hz, level_db = stretch.columns["f0_hz"], stretch.columns["level_db"]
-            # What is left of a note that swells or dies away is not another pitch.
-            other_db = np.sort(level_db[found.is_apart(f0_hz)])[::-1]
-            lasting = other_db[round(_WORTH_S / chain.hop_s) :]
-            if lasting.size and other_db.size > _APART * np.count_nonzero(f0_hz):
-                foreground = max(foreground, 10 ** (lasting[0] / 10))
-            if foreground > least:
-                return stretch, foreground
-    return follow(sound), foreground
-
-
-def by_spectra(spectral: SpectralEvidence, sound: Array) -> Stretch:
-    """For a sound at the chain's rate, whose loudest part has unit power."""
-    chain, heard = spectral.chain, spectral.windows.of(sound)
-    log_ratios = spectral(heard, behind := background.background_of(heard))
-    buried = 1 / (1 + heard.bands.mean(axis=1) / behind.powers.mean(axis=1) / _CLEAR)
-    posterior = smooth(chain, log_ratios + register.register(chain, log_ratios, buried))
-    found = summarise(chain, posterior, partial(refined, heard))
-    babble = buried * behind.unsteadiness[:, _VOICE_BANDS].mean(axis=1)
-    found["p_within_50_cents"] = tempered(chain, log_ratios, found, babble)
-    return Stretch(posterior, found | {"level_db": 10 * np.log10(heard.levels, dtype=float)})
-
-
-def _by_solver(chain: Chain, seeds: list[int], progress: Progress, sound: Array) -> Stretch:
-    from .full import full_evidence
-
-    frames = Frames.of(sound, chain.hop, chain.spec)
-
-    def score(frame: int) -> Array:
-        return full_evidence(
-            chain, frames[frame : frame + 1], np.random.default_rng([*seeds, frame])
-        )
-
-    log_ratios = np.vstack(spread(score, range(len(frames)), progress, "tracking"))
-    # Frames overlap, so each counts for only the share of its evidence that is new.
-    posterior = smooth(chain, log_ratios * min(chain.hop / independent_hop(frames.taper), 1.0))
-    level_db = 10 * np.log10(np.square(frames.samples) @ frames.taper**2 + 1e-20, dtype=float)
-    return Stretch(posterior, summarise(chain, posterior) | {"level_db": level_db})
 
 
 def _within_range(chain: Chain, stretch: Stretch) -> dict[str, Array]:
@@ -255,7 +187,7 @@ def _outside_notes(chain: Chain, outside_hz: Array) -> Iterator[str]:
     low_hz, high_hz = chain.spec.range_hz
     for side, there in [("below", outside_hz < low_hz), ("above", outside_hz > high_hz)]:
         frames = np.flatnonzero(there & (outside_hz > 0))
-        if frames.size * chain.hop_s >= _WORTH_S:
+        if frames.size * chain.hop_s >= WORTH_S:
             yield (
                 f"for {frames.size * chain.hop_s:.2f} s in all, first at {frames[0] * chain.hop_s:.2f} s, "
                 f"the pitch is outside the range searched: about {np.median(outside_hz[frames]):.1f} Hz, "
