@@ -157,6 +157,11 @@ def test_a_low_note_is_not_taken_for_its_strongest_harmonic():
     assert cents(between(track_pitch(sound, RATE), 0.04, 0.26), 98).max() < 10
 
 
+def test_a_softer_note_keeps_its_own_pitch():
+    track = track_pitch(np.concatenate([note(220), 0.1 * note(277), note(220)]), RATE)
+    assert cents(between(track, 0.55, 0.95), 277).max() < 10
+
+
 def test_a_click_does_not_silence_the_rest():
     sound = note(220, 2)
     sound[RATE] = 3000
