@@ -24,8 +24,8 @@ PIVOT_HZ = 200.0
 """The pitch at which the settings that go by the octave make no difference."""
 
 
-def combs(chain: Chain, windows: Windows) -> Array:
-    """(all or odd harmonics, window, bin, cell): the weight of each bin for each period."""
+def combs(chain: Chain, windows: Windows) -> tuple[Array, Array]:
+    """(window, bin, cell): each bin's weight for each period; and the long windows' for odd harmonics."""
     source: Any = chain.spec.source
     track, f0_hz = chain.spec.track, np.exp(chain.nodes)
     ranks = np.arange(1, windows.hz.max() / f0_hz[0] + 2)
@@ -38,7 +38,8 @@ def combs(chain: Chain, windows: Windows) -> Array:
     # A tooth is no narrower than its cell, so no peak falls between two.
     width = max(source.linewidth, chain.step / 3)
     highness = 1 / (1 + (track.high_hz / hz) ** _KNEE)
-    out = np.zeros((2, WINDOWS, windows.hz.shape[1], f0_hz.size), np.float32)
+    whole = np.zeros((WINDOWS, windows.hz.shape[1], f0_hz.size), np.float32)
+    odd = np.zeros_like(whole[2:])
     for window, (bins_hz, duration_s) in enumerate(
         zip(windows.hz, windows.durations_s, strict=True)
     ):
@@ -49,10 +50,11 @@ def combs(chain: Chain, windows: Windows) -> Array:
         # In a log spectrum a partial's level matters little, so long as it is there.
         own = heights ** track.level_exponent[pair] * weights[:, None]
         own *= np.clip((1 - hz / bins_hz[-1]) / _FADE, 0, 1)
-        both = own * track.high_weight[pair] ** highness, own * (ranks % 2)
-        for kept, comb in zip(both, out[:, window], strict=True):
-            _fill(bins_hz, f0_hz, kept, _LOBE / duration_s, width, _FIRST_GAP[pair], comb)
-    return out
+        teeth = _LOBE / duration_s, width, _FIRST_GAP[pair]
+        _fill(bins_hz, f0_hz, own * track.high_weight[pair] ** highness, *teeth, whole[window])
+        if pair:
+            _fill(bins_hz, f0_hz, own * (ranks % 2), *teeth, odd[window % 2])
+    return whole, odd
 
 
 @kernel

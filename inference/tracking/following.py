@@ -65,20 +65,20 @@ def by_spectra(spectral: SpectralEvidence, sound: Array) -> Stretch:
     found = summarise(chain, posterior, partial(refined, heard))
     babble = buried * behind.unsteadiness[:, _VOICE_BANDS].mean(axis=1)
     found["p_within_50_cents"] = tempered(chain, log_ratios, found, babble)
-    return Stretch(posterior, found | {"level_db": 10 * np.log10(heard.levels, dtype=float)})
+    return Stretch(posterior, found | {"level_db": heard.level_db})
 
 
 def by_solver(chain: Chain, seeds: list[int], progress: Progress, sound: Array) -> Stretch:
+    """The same by the full evidence, with a stream of these seeds for each frame."""
     from .full import full_evidence
 
     frames = Frames.of(sound, chain.hop, chain.spec)
 
     def score(frame: int) -> Array:
-        return full_evidence(
-            chain, frames[frame : frame + 1], np.random.default_rng([*seeds, frame])
-        )
+        rng = np.random.default_rng([*seeds, frame])
+        return full_evidence(chain, frames.waveform(frame, rng), rng)
 
-    log_ratios = np.vstack(spread(score, range(len(frames)), progress, "tracking"))
+    log_ratios = np.array(spread(score, range(len(frames.samples)), progress, "tracking"))
     # Frames overlap, so each counts for only the share of its evidence that is new.
     posterior = smooth(chain, log_ratios * min(chain.hop / independent_hop(frames.taper), 1.0))
     level_db = 10 * np.log10(np.square(frames.samples) @ frames.taper**2 + 1e-20, dtype=float)

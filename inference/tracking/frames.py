@@ -61,12 +61,6 @@ class Frames:
         scale = POWER / (levels + maskers)
         return cls(samples, taper, np.sqrt(scale), scale * maskers)
 
-    def __len__(self) -> int:
-        return len(self.samples)
-
-    def __getitem__(self, which: slice) -> Frames:
-        return Frames(self.samples[which], self.taper, self.gains[which], self.maskers[which])
-
     def waveform(self, frame: int, rng: np.random.Generator) -> Array:
         """A frame's untapered middle, of the effective length, with a draw of its masker."""
         length = round(effective_samples(self.taper))

@@ -92,6 +92,11 @@ class Periodograms:
         """Each frame's power, without any rumble."""
         return self.powers[0, :, 2:].mean(axis=1)
 
+    @cached_property
+    def level_db(self) -> Array:
+        """The same in decibels."""
+        return 10 * np.log10(self.levels, dtype=float)
+
 
 def _hann(samples: int) -> Array:
     return np.hanning(samples + 2)[1:-1].astype(np.float32)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from ...models.arrays import Array, kernel
+from ...models.backgrounds.coloured import NEPERS_PER_DB
 from ...models.chain import Chain
 from .background import Background
 from .combs import PIVOT_HZ, combs
@@ -25,7 +26,6 @@ _LOW_BANDS = 8
 """Those below about 550 Hz."""
 _FAST_DB_PER_S = 65.0
 """A room's decay, by which a voice's tail is told from a soft passage."""
-_NEPERS = np.log(10) / 10
 
 
 class SpectralEvidence:
@@ -33,14 +33,15 @@ class SpectralEvidence:
 
     def __init__(self, chain: Chain) -> None:
         self.chain, self.windows, track = chain, Windows(chain), chain.spec.track
-        whole, odd = combs(chain, self.windows).reshape(2, 2, -1, chain.nodes.size)
+        whole, odd = combs(chain, self.windows)
+        whole, odd = whole.reshape(2, -1, chain.nodes.size), odd.reshape(-1, chain.nodes.size)
         self._costs = np.array(track.comb_nats, np.float32)[:, None] * np.sum(whole**2, axis=1)
         # The long windows hold no partial of the highest pitches.
         self._octave = round(np.log(2) / chain.step)
         self._held = min(
             np.flatnonzero(whole[1].any(axis=0))[-1] + 1, chain.nodes.size - self._octave
         )
-        longs = track.weights[1] * whole[1], track.doubled_weight * odd[1]
+        longs = track.weights[1] * whole[1], track.doubled_weight * odd
         self._combs = (
             track.weights[0] * whole[0],
             np.hstack([one[:, : self._held] for one in longs]),
@@ -57,7 +58,7 @@ class SpectralEvidence:
         nearby = ndimage.maximum_filter1d(background.powers, _CLIFF_BANDS, axis=1)
         filling = nearby * (background.powers < _CLIFF * nearby)
         noise = (background.powers + filling) * np.exp(
-            np.float32(_NEPERS * track.unsteady_db) * background.unsteadiness
+            np.float32(NEPERS_PER_DB * track.unsteady_db) * background.unsteadiness
         )
         # The long windows say little of a frame that is far softer than the rest of what they hold.
         around = smoothed(heard.levels, self.windows.durations_s[-1] / self.chain.hop_s)
@@ -102,7 +103,7 @@ class SpectralEvidence:
         size = BANDS // len(track.band_nats)
         nats = risen @ np.repeat(track.band_nats, size) / size
         nats += track.low_nats * np.log(bands[:, :_LOW_BANDS].mean(axis=1) / heard.levels + 1e-3)
-        level_db = 10 * np.log10(heard.levels, dtype=float)
+        level_db = heard.level_db
         scale_db, hop_s = max(-track.masking_db, 1), self.chain.hop_s
         for louder_db in louder_nearby(level_db, track.masking_db_per_s * hop_s):
             nats -= track.masking_nats * np.tanh((louder_db - level_db) / scale_db)

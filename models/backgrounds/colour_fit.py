@@ -97,7 +97,7 @@ class Colour(Fit):
 
     def _from(self, starts: Array) -> Colour:
         counts, sums, error = self.data
-        return self.fitted(starts, np.exp(self.centre), counts, sums, error, _TOLERANCE)[0]
+        return self.fitted(starts, np.exp(self.centre), counts, sums, error)
 
     def _level_alone(self) -> Colour:
         """By the same steps, with no colour to move."""
@@ -207,26 +207,18 @@ class Colour(Fit):
         return Colour(self.window, shapes, p_white, self.centre, values, precision, figures), gain
 
     def fitted(
-        self,
-        starts: Array,
-        power: float,
-        counts: Array,
-        sums: Array,
-        error: Array,
-        tolerance: float,
-    ) -> tuple[Colour, Array]:
-        """From each row of `starts` to its mode, with the spectra above the floor."""
+        self, starts: Array, power: float, counts: Array, sums: Array, error: Array
+    ) -> Colour:
+        """From each row of `starts` to its mode."""
         centre, values = float(np.log(power)), np.array(starts, float, order="C")
         counts, sums = (
             np.array(np.broadcast_to(a, (len(values), error.size)), float, order="C")
             for a in (counts, sums)
         )
-        precision, spectra, figures = descend(
-            self.shapes, values, centre, counts, sums, error, tolerance
+        precision, _, figures = descend(
+            self.shapes, values, centre, counts, sums, error, _TOLERANCE
         )
-        return replace(
-            self, centre=centre, values=values, precision=precision, figures=figures
-        ), spectra
+        return replace(self, centre=centre, values=values, precision=precision, figures=figures)
 
     def refitted(self, power: float, gradient: Array, error: Array, used: Array) -> Colour:
         samples, size = gradient.shape[-1], 2 * (self.shapes.weights.size - 1)
@@ -236,7 +228,7 @@ class Colour(Fit):
         bins = self.shapes.weights * samples / 2
         data = bins * (1 - used), bins * observed, error
         starts = np.array([self.values, *self._edged(observed, error)])
-        return replace(self.fitted(starts, power, *data, _TOLERANCE)[0]._best(), data=data)
+        return replace(self.fitted(starts, power, *data)._best(), data=data)
 
     def _edged(self, observed: Array, error: Array) -> list[Array]:
         """Small steps cannot reach a sheer edge, so also start where the power sinks to the floor."""
