@@ -66,3 +66,37 @@ TRACKING = {
     "SwiftF0": grid(confidence=[0.1, 0.2, 0.3, 0.4, 0.6, 0.7]),
 }
 """Settings to try beside the default, where voicing is scored too."""
+
+
+@cache
+def _basic_pitch():
+    from importlib.metadata import distribution
+
+    import onnxruntime
+
+    from bayespitch.inference.threads import cores
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = cores()
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    path = distribution("basic-pitch").locate_file("basic_pitch/saved_models/icassp_2022/nmp.onnx")
+    return onnxruntime.InferenceSession(path, options)
+
+
+def basic_pitch(sound, rate):
+    """Times, the 88 keys' frequencies, and (time, key) activations, by Spotify's network.
+
+    Its package asks for a TensorFlow that this Python lacks: `pip install --no-deps basic-pitch`.
+    """
+    import soxr
+
+    size, hop, spare = 43844, 256, 15  # the network's window, and the frames lost at each of its ends
+    step, sound = size - 2 * spare * hop, soxr.resample(sound, rate, 22050).astype(np.float32)
+    padded, firsts = np.pad(sound, (spare * hop, size)), np.arange(0, sound.size, step)
+    windows = np.array([padded[first : first + size, None] for first in firsts])
+    session = _basic_pitch()
+    (keys,) = session.run(["StatefulPartitionedCall:1"], {session.get_inputs()[0].name: windows})
+    keys = keys[:, spare:-spare]
+    time_s = (firsts[:, None] + hop * np.arange(keys.shape[1])).ravel() / 22050
+    kept = (time_s < sound.size / 22050) & (np.diff(time_s, append=np.inf) > 0)
+    return time_s[kept], 27.5 * 2 ** (np.arange(88) / 12), keys.reshape(-1, 88)[kept]

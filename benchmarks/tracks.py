@@ -32,7 +32,7 @@ from threadpoolctl import threadpool_limits
 
 from bayespitch.analysis import Conditions, fit_prior
 from bayespitch.inference import track_pitch
-from bayespitch.inference.tracking.track import tracking_spec
+from bayespitch.inference.choices import widened
 from bayespitch.stimuli import speech_contour, voice
 
 RANGE_HZ = (50.0, 1000.0)
@@ -159,7 +159,7 @@ def accuracy(args):
     """Pitch F1 over the reference's frames, pooled across files."""
     clips, stated = list(SETS[args.task]()), {}
     truth = np.concatenate([clip.f0_hz for clip in clips])
-    spec = tracking_spec(args.model, *RANGE_HZ)
+    spec = widened(args.model, *RANGE_HZ)
     seconds, tracks = dict.fromkeys(["bayespitch", *args.peers], 0.0), []
 
     def ours(sound, rate, *_):

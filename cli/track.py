@@ -66,9 +66,9 @@ def track(
     A rerun skips the sounds that are finished.
     """
     from ..inference.threads import spreading
-    from ..inference.tracking.track import tracking_spec
+    from ..inference.choices import widened
 
-    spec, names = tracking_spec(model, fmin, fmax), sounds.expand(files)
+    spec, names = widened(model, fmin, fmax), sounds.expand(files)
     if out_dir.exists() and not out_dir.is_dir():
         raise ValueError(f"{out_dir}: --out-dir must be a folder, and this is a file")
     out_dir.mkdir(parents=True, exist_ok=True)

@@ -14,6 +14,12 @@ from .sampling.check import check_evidence as check_evidence
 from .sampling.ratio import evidence_ratio as evidence_ratio
 from .sampling.sampler import sample_evidence as sample_evidence
 from .sensitivity import snr_sensitivity as snr_sensitivity
+from .several.joint import joint_evidence as joint_evidence
+from .several.pitches import estimate_pitches as estimate_pitches
+from .several.pitches import infer_pitches as infer_pitches
+from .several.result import Pitches as Pitches
+from .several.track_result import PitchTracks as PitchTracks
+from .several.tracks import track_pitches as track_pitches
 from .solver import Laplace as Laplace
 from .solver import ResidualWarning as ResidualWarning
 from .tracking.result import PitchTrack as PitchTrack

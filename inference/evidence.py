@@ -1,7 +1,7 @@
 """`log_evidence`: log P(A|Ω) at the periods that a caller asks for."""
 
 import warnings
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import Any, Literal, get_args
 
 import xarray as xr
 from numpy.typing import ArrayLike
@@ -15,9 +15,6 @@ from .laplace.likelihood import Curvature
 from .limits import check_budget
 from .solver import Laplace
 from .threads import Progress, quietly
-
-if TYPE_CHECKING:
-    from .sampling.sampler import SamplerName
 
 Method = Literal["laplace", "hais", "smc", "hais-thesis"]
 
@@ -56,13 +53,11 @@ def log_evidence(
     xarray.DataArray
         Over `f0_hz`, in the order given. A sampler adds the coordinates `se` and `converged`.
     """
-    for name, value, kind in [("method", method, Method), ("curvature", curvature, Curvature)]:
-        if value not in get_args(kind):
-            raise ValueError(f"{name} must be one of {get_args(kind)}, not {value!r}")
-    check_budget(gradients)
+    if curvature not in get_args(Curvature):
+        raise ValueError(f"curvature must be one of {get_args(Curvature)}, not {curvature!r}")
     f0 = checked_f0(f0_hz, spec := load_spec(spec))
-    if method != "laplace" and spec.is_sampled:
-        return _sampled(response, spec, f0, method, gradients, seed, progress)
+    if check_method(response, spec, method, gradients):
+        return sampled(Laplace(response, spec, progress), f0, method, gradients, seed)
     # A sampler that has nothing to sample gives the exact value, even for a spectral source.
     refit = refit or curvature == "exact" or method != "laplace"
     laplace = Laplace(
@@ -78,20 +73,26 @@ def log_evidence(
     return profile.assign_coords(se=("f0_hz", 0 * f0), converged=("f0_hz", f0 > 0))  # a closed form
 
 
-def _sampled(
-    response: xr.DataArray,
-    spec: Spec,
-    f0_hz: Array,
-    method: SamplerName,
-    gradients: int | None,
-    seed: Seed,
-    progress: Progress,
+def check_method(response: xr.DataArray, spec: Spec, method: str, gradients: int | None) -> bool:
+    """Refuse what a method cannot take, and say whether there is sampling to do."""
+    if method not in get_args(Method):
+        raise ValueError(f"method must be one of {get_args(Method)}, not {method!r}")
+    check_budget(gradients)
+    if is_sampled := method != "laplace" and spec.is_sampled:
+        from .sampling.problem import check_samplable
+
+        check_samplable(response, spec)
+    return is_sampled
+
+
+def sampled(
+    laplace: Laplace, f0_hz: Array, method: Any, gradients: int | None, seed: Seed
 ) -> xr.DataArray:
-    from .sampling.problem import Problem, check_samplable
+    """`log_evidence` by a sampler."""
+    from .sampling.problem import Problem
     from .sampling.sampler import sample_problem, seed_at
 
-    check_samplable(response, spec)
-    laplace = Laplace(response, spec, progress)
+    progress = laplace.progress
     runs = [
         sample_problem(Problem(laplace, f0), method, gradients, "auto", seed_at(seed, f0), progress)
         for f0 in f0_hz

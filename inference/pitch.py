@@ -11,16 +11,16 @@ from ..models.hearing import prepare, respond
 from ..models.loading import DEFAULT_PRESET, SpecLike, load_spec
 from ..models.response import checked
 from ..models.seeds import Seed, seed_number
-from ..models.spec import Spec, with_range
+from ..models.spec import Spec
 from .drift import drift
 from .posterior import Cells, Hill, integrate
+from .choices import fit_range
 from .result import Mode, PitchResult
 from .search.tuning import CONTENTION, OUTSIDE, RIVALS
 from .second_source import second_source
 from .solver import Laplace
 from .threads import Progress, own_threads, quietly
 
-PERIODS_NEEDED = 2
 _EDGE = 5 * np.log(2) / 1200
 """A pitch within five cents of the range counts as inside it."""
 _PLAIN_FLOPS = 1e10
@@ -51,7 +51,7 @@ def estimate_pitch(
     """
     spec, seed = load_spec(spec), seed_number(seed)
     prepared = prepare(sound, rate_hz, spec, channel)
-    spec, notes = _fit_range(spec, prepared.waveform.size, fmin_hz, fmax_hz)
+    spec, notes = fit_range(spec, prepared.waveform.size, fmin_hz, fmax_hz)
     response = respond(prepared.waveform, spec, seed)
     found = _infer(response, spec, progress) if prepared.waveform.any() else _silence()
     found |= {"waveform": prepared.waveform, "notes": (*prepared.notes, *notes, *found["notes"])}
@@ -71,7 +71,7 @@ def infer_pitch(
     The sound is not known, so the result's `waveform` is the most probable one.
     """
     response = checked(response, spec := load_spec(spec))
-    spec, notes = _fit_range(spec, response.sizes["time"], fmin_hz, fmax_hz)
+    spec, notes = fit_range(spec, response.sizes["time"], fmin_hz, fmax_hz)
     found = _infer(response, spec, progress)
     return _result(found | {"notes": (*notes, *found["notes"])}, 0, spec, response)
 
@@ -79,26 +79,6 @@ def infer_pitch(
 def _result(found: dict[str, Any], seed: int, spec: Spec, response: xr.DataArray) -> PitchResult:
     waveform = xr.DataArray(found.pop("waveform"), {"time": response["time"]}, name="waveform")
     return PitchResult(**found, seed=seed, spec=spec, waveform=waveform, response=response)
-
-
-def _fit_range(
-    spec: Spec, samples: int, fmin_hz: float | None, fmax_hz: float | None
-) -> tuple[Spec, list[str]]:
-    spec = with_range(spec, fmin_hz, fmax_hz)
-    duration_s = samples / spec.sound.sample_rate_hz
-    low_hz, high_hz = spec.range_hz
-    if (samples + 1) / spec.sound.sample_rate_hz >= PERIODS_NEEDED / low_hz:
-        return spec, []
-    fits_hz = PERIODS_NEEDED / duration_s
-    if fmin_hz is not None or fits_hz >= high_hz:
-        needed_hz = high_hz if fmin_hz is None else fmin_hz
-        raise ValueError(
-            f"the window of {1000 * duration_s:.3g} ms is too short for "
-            f"{'the highest pitch searched' if fmin_hz is None else 'fmin'}, {needed_hz:g} Hz: "
-            f"{PERIODS_NEEDED} periods take {1000 * PERIODS_NEEDED / needed_hz:.3g} ms"
-        )
-    note = f"the sound is short, so the search began at {fits_hz:.0f} Hz, whose period fits twice"
-    return with_range(spec, fits_hz, None), [note]
 
 
 def _interval_hz(hill: Hill, sd: float) -> tuple[float, float]:

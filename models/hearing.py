@@ -17,10 +17,11 @@ from .spec import Spec
 
 @dataclass(frozen=True)
 class Prepared:
-    """A mono waveform at the model's rate and level, and what was lost on the way."""
+    """A mono waveform at the model's rate and level, what was lost on the way, and its gain."""
 
     waveform: Array
     notes: tuple[str, ...]
+    gain: float
 
 
 def check_finite(samples: Array, rate_hz: float, first: int = 0) -> None:
@@ -78,7 +79,8 @@ def prepare(sound: ArrayLike, rate_hz: float, spec: Spec, channel: int | None = 
     if spec.sound.full_scale_db_spl is not None:
         below_db = spec.sound.full_scale_db_spl - spec.sound.expected_db_spl
         nominal = 0.5 * (full_scale / peak) ** 2 * 10 ** (-below_db / 10)
-    return Prepared(mono * np.sqrt(POWER / nominal), tuple(notes))
+    gain = np.sqrt(POWER / nominal)
+    return Prepared(mono * gain, tuple(notes), gain / peak)
 
 
 def _one_channel(sound: Array, channel: int | None) -> tuple[Array, float, list[str]]:

@@ -13,6 +13,7 @@ SpecLike = Spec | str | Path
 PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.toml"))}
 DEFAULT_PRESET = "natural"
 TRACKING_PRESET = "tracking"
+SEVERAL_PRESET = "several"
 
 
 def load_spec(source: SpecLike = DEFAULT_PRESET) -> Spec:

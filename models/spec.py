@@ -22,6 +22,7 @@ from .part import Part, Window
 from .period import Period, PeriodPrior, cut_prior
 from .settings import Task, Track
 from .sound import Sound
+from .sources.ensemble import Ensemble
 from .sources.impulse_response import MAX_PERIOD_SAMPLES, TAPER_FROM
 from .sources.source import Source
 from .sources.steady import SteadyTrain
@@ -55,6 +56,7 @@ class Spec(Section):
     background: Annotated[Background, *chosen("background")] = White()
     ear: Annotated[Ear, *chosen("ear")] = GaussianNerve()
     actual_ear: ActualEar | None = None
+    sources: Ensemble = Ensemble()
     track: Track = Track()
     task: Task = Task()
 
@@ -94,6 +96,12 @@ class Spec(Section):
     def source(self) -> Source:
         """The part whose table is ``[impulse_response]``."""
         return self.impulse_response
+
+    @property
+    def without_alternatives(self) -> Spec:
+        """With a source of its table's own kind alone, as each of several sources is."""
+        own, *others = self.source.kinds
+        return self.model_copy(update={"impulse_response": own}) if others else self
 
     @property
     def highest_f0_hz(self) -> float:
@@ -154,6 +162,7 @@ class Spec(Section):
                 "sound": Sound,
                 **TABLES,
                 "actual_ear": ActualEar,
+                "sources": Ensemble,
                 "track": Track,
                 "task": Task,
             }

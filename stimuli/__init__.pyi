@@ -20,6 +20,7 @@ from .triplets import TABLE_5_1 as TABLE_5_1
 from .triplets import Condition as Condition
 from .triplets import click_target as click_target
 from .triplets import tone_target as tone_target
+from .unmixing import unmix as unmix
 from .voices import speech_contour as speech_contour
 from .voices import voice as voice
 from .window import read_window as read_window

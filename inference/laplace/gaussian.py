@@ -184,6 +184,10 @@ class Marginal:
     def _hide(self, bases: list[Basis], grams: list[Array], roughly: bool) -> None:
         """Take from each FᵀN⁻¹F what the ear hides."""
 
+    def weigh(self, basis: Basis) -> Array:
+        """(N + Λ⁻¹)⁻¹F."""
+        return basis.weighted(self.noise)
+
     def mode_with(self, source: Array) -> Array:
         """The most probable waveform once a source's sound is added to the background."""
         return self.mode
@@ -214,6 +218,10 @@ class HiddenMarginal(Marginal):
         for gram, part in zip(grams, np.split(unseen, ends[:-1], axis=1), strict=True):
             gram[np.diag_indices_from(gram)] *= 1 + 100 * float(np.finfo(dtype).eps)  # for rounding
             gram -= part.T @ part
+
+    def weigh(self, basis: Basis) -> Array:
+        weighted = basis.weighted(self.noise)
+        return weighted - self.noise.solve(self.factor.colour(self.factor.whiten(weighted.copy())).T).T
 
     def mode_with(self, source: Array) -> Array:
         return self.mode + self.factor.colour(self.factor.whiten(self.noise.solve(source).copy()))

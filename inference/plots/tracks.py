@@ -32,18 +32,21 @@ def plot_track(track: Any, axes: Sequence[Axes] | None = None) -> list[Axes]:
     above.figure.colorbar(mesh, ax=above, label="P(voiced, f0 in the cell)", pad=0.01)
     path = np.where(track.f0_hz > 0, track.f0_hz, np.nan)
     above.plot(track.time_s, path, color="C3", linewidth=0.7, label="best path")
-    low_hz, high_hz = _show_melody(above, track)
-    above.set(yscale="log", ylabel="f0 (Hz)", ylim=(low_hz, high_hz))
-    wide = high_hz > 4 * low_hz
-    above.yaxis.set_major_locator(
-        LogLocator(subs=(1, 2, 5)) if wide else MaxNLocator(steps=[1, 2, 5])
-    )
-    above.yaxis.set_major_formatter(ScalarFormatter())
-    above.yaxis.set_minor_formatter(NullFormatter())
+    pitch_axis(above, track)
     above.legend(loc="upper right", fontsize="small")
     below.plot(track.time_s, track.p_voiced, linewidth=0.8)
     below.set(xlabel="time (s)", ylabel="P(voiced)", xlim=time_s[[0, -1]], ylim=(-0.05, 1.05))
     return list(axes)
+
+
+def pitch_axis(ax: Axes, track: Any) -> None:
+    """Make the y axis one of pitch, that holds a track's notes and shows them."""
+    low_hz, high_hz = _show_melody(ax, track)
+    ax.set(yscale="log", ylabel="f0 (Hz)", ylim=(low_hz, high_hz))
+    wide = high_hz > 4 * low_hz
+    ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)) if wide else MaxNLocator(steps=[1, 2, 5]))
+    ax.yaxis.set_major_formatter(ScalarFormatter())
+    ax.yaxis.set_minor_formatter(NullFormatter())
 
 
 def _show_melody(ax: Axes, track: Any) -> tuple[float, float]:

@@ -1,5 +1,7 @@
 """The notes in a track, with their onsets, offsets and names."""
 
+from typing import Any
+
 import numpy as np
 import xarray as xr
 from scipy import ndimage
@@ -72,3 +74,21 @@ def melody(frames: xr.Dataset, hop_s: float) -> xr.Dataset:
         "level_db": peak_db,
     }
     return xr.Dataset({name: ("note", values) for name, values in columns.items()})
+
+
+def as_midi(notes: xr.Dataset) -> Any:
+    """A `mido.MidiFile` of one track, with a channel for each voice."""
+    import mido
+
+    events = []
+    for note in notes.to_dataframe().itertuples():
+        own = {"note": int(np.clip(note.midi, 0, 127)), "channel": getattr(note, "voice", 0)}
+        # General MIDI's level goes as the square of the velocity.
+        velocity = int(np.clip(100 * 10 ** (note.level_db / 40), 1, 127))
+        events.append((round(1000 * note.onset_s), mido.Message("note_on", velocity=velocity, **own)))
+        events.append((round(1000 * note.offset_s), mido.Message("note_off", **own)))
+    track, now = mido.MidiTrack([mido.MetaMessage("set_tempo", tempo=500_000)]), 0
+    for tick, message in sorted(events, key=lambda event: event[0]):
+        track.append(message.copy(time=tick - now))
+        now = tick
+    return mido.MidiFile(type=0, ticks_per_beat=500, tracks=[track])

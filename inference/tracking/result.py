@@ -37,8 +37,8 @@ def is_track(path: Path) -> bool:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PitchTrack:
-    """The pitch of one sound through time.
+class Tracked:
+    """How a sound was tracked, and the files of its notes.
 
     Attributes
     ----------
@@ -54,6 +54,30 @@ class PitchTrack:
     seed: int
     notes: tuple[str, ...]
     hop_s: float
+
+    @cached_property
+    def melody(self) -> xr.Dataset:
+        """Along `note`."""
+        raise NotImplementedError
+
+    def melody_to_csv(self, path: str | Path) -> None:
+        """Write a row for each note."""
+        digits = {"onset_s": 4, "offset_s": 4, "f0_hz": 3, "cents": 1, "level_db": 1}
+        with replacing(path) as temporary:
+            self.melody.to_dataframe().round(digits).to_csv(temporary, index=False)
+
+    def to_midi(self, path: str | Path) -> None:
+        """Write the notes as a standard MIDI file, at 120 beats a minute, with a tick a millisecond."""
+        from .melody import as_midi
+
+        with replacing(path) as temporary:
+            as_midi(self.melody).save(temporary)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PitchTrack(Tracked):
+    """The pitch of one sound through time. Its `evidence` and `notes` are those of `Tracked`."""
+
     _columns: dict[str, Array]
     _image: Array
     _axes: dict[str, Array]
@@ -120,28 +144,6 @@ class PitchTrack:
         formats = ["%.6f", *("%.3f" if name.endswith("_hz") else "%.4f" for name in names[1:])]
         with replacing(path) as temporary:
             np.savetxt(temporary, table, formats, ",", header=_header(columns), comments="")
-
-    def melody_to_csv(self, path: str | Path) -> None:
-        """Write a row for each note."""
-        digits = {"onset_s": 4, "offset_s": 4, "f0_hz": 3, "cents": 1, "level_db": 1}
-        with replacing(path) as temporary:
-            self.melody.to_dataframe().round(digits).to_csv(temporary, index=False)
-
-    def to_midi(self, path: str | Path) -> None:
-        """Write the notes as a standard MIDI file, at 120 beats a minute, with a tick a millisecond."""
-        import mido
-
-        track, now = mido.MidiTrack([mido.MetaMessage("set_tempo", tempo=500_000)]), 0
-        for note in self.melody.to_dataframe().itertuples():
-            # General MIDI's level goes as the square of the velocity.
-            velocity = int(np.clip(100 * 10 ** (note.level_db / 40), 1, 127))
-            start, end = round(1000 * note.onset_s), round(1000 * note.offset_s)
-            key = int(np.clip(note.midi, 0, 127))
-            track.append(mido.Message("note_on", note=key, velocity=velocity, time=start - now))
-            track.append(mido.Message("note_off", note=key, time=end - start))
-            now = end
-        with replacing(path) as temporary:
-            mido.MidiFile(type=0, ticks_per_beat=500, tracks=[track]).save(temporary)
 
     def to_pitch_tier(self, path: str | Path) -> None:
         """Write the voiced frames as a PitchTier, in Praat's short text format."""

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from functools import lru_cache, partial
-from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +13,7 @@ from ...models.chain import CENT, Chain
 from ...models.loading import TRACKING_PRESET, SpecLike, load_spec
 from ...models.seeds import Seed, seed_number
 from ...models.spec import Spec, with_range
+from ..choices import Evidence, chosen_evidence, widened
 from ..threads import Progress, own_threads, quietly
 from . import background, register
 from .following import WORTH_S, Stretch, by_solver, by_spectra, over_any_drone
@@ -22,8 +22,6 @@ from .result import PitchTrack
 from .smoothing import summarise
 from .spectral import SpectralEvidence
 from .stream import Blocks, Stream, in_blocks
-
-Evidence = Literal["spectral", "full"]
 
 _STATES = 3_000_000
 """Frames times cells in one stretch, which sets the memory needed."""
@@ -42,18 +40,6 @@ def spectral_evidence(spec: Spec) -> SpectralEvidence:
     """It is kept, since a batch of short files would spend most of its time making it."""
     rate_hz = max(spec.sound.sample_rate_hz, _RATE_HZ)
     return SpectralEvidence(Chain(spec.edit(sound={"sample_rate_hz": rate_hz}), _HEARD_HZ))
-
-
-def tracking_spec(spec: SpecLike, fmin_hz: float | None, fmax_hz: float | None) -> Spec:
-    """A spec with its range replaced, and with its sample rate raised if `fmax_hz` needs that."""
-    return _ranged(load_spec(spec), *(hz if hz is None else float(hz) for hz in (fmin_hz, fmax_hz)))
-
-
-@lru_cache(maxsize=4)
-def _ranged(spec: Spec, fmin_hz: float | None, fmax_hz: float | None) -> Spec:
-    if fmax_hz is not None and 0.45 * spec.sound.sample_rate_hz < fmax_hz < math.inf:
-        spec = spec.edit(sound={"sample_rate_hz": min(4000 * math.ceil(fmax_hz / 1800), 48000)})
-    return with_range(spec, fmin_hz, fmax_hz)
 
 
 @own_threads()
@@ -86,18 +72,40 @@ def track_pitch(
         ``"spectral"`` is a fast approximation, and the default where it honours the spec.
         ``"full"`` runs the solver of `estimate_pitch` on every frame: thousands of times slower.
     """
-    spec, seed = tracking_spec(spec, fmin_hz, fmax_hz), seed_number(seed)
+    spec, seed = widened(spec, fmin_hz, fmax_hz), seed_number(seed)
+    evidence = chosen_evidence(spec, evidence)
+    stream = surveyed(sound, rate_hz, spec, channel, progress)
+    spectral = spectral_evidence(spec) if evidence == "spectral" else None
+    chain = spectral.chain if spectral else Chain(spec)
+    count = max(math.ceil(stream.samples / rate_hz / chain.hop_s - 0.01), 1)
+    pooling, parts, images = math.ceil(count / _COLUMNS), [], []
+    left = np.zeros((0, chain.nodes[chain.inside].size), np.float32)
+    for stretch in _stretches(chain, spectral, stream, count, seed, progress):
+        parts.append(_within_range(chain, stretch))
+        rows = np.vstack([left, stretch.posterior[:, chain.inside]])
+        whole, left = np.split(rows, [len(rows) // pooling * pooling])
+        images.append(whole.reshape(-1, pooling, rows.shape[1]).mean(axis=1))
+    images += [left.mean(axis=0, keepdims=True)] if len(left) else []
+    columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    outside_hz, fate = columns.pop("outside_hz"), "Those frames are written as unvoiced"
+    notes = *stream.notes, *outside_notes(spec, chain.hop_s, outside_hz, fate)
+    time_s = np.arange(columns["f0_hz"].size) * chain.hop / chain.rate_hz
+    axes = {
+        "time_s": time_s[::pooling] + (pooling - 1) / 2 * chain.hop_s,
+        "f0_hz": np.exp(chain.nodes[chain.inside]),
+    }
+    found = {"time_s": time_s} | columns, np.vstack(images), axes
+    return PitchTrack(spec, evidence, stream.channel, seed, notes, chain.hop_s, *found)
+
+
+def surveyed(
+    sound: ArrayLike | Blocks, rate_hz: float, spec: Spec, channel: int | None, progress: Progress
+) -> Stream:
+    """A sound that has been read through, once it is known that it can be tracked."""
     if spec.sound.full_scale_db_spl is not None:
         raise ValueError(
             "a track sets each frame's level itself, so it cannot have full_scale_db_spl"
         )
-    extra = "an ear" if spec.ear.is_noisy else spec.source.unlike_a_comb
-    extra = extra or (None if isinstance(spec.background, White) else "a background of your own")
-    evidence = evidence or ("full" if extra else "spectral")
-    if evidence not in get_args(Evidence):
-        raise ValueError(f"evidence must be one of {get_args(Evidence)}, not {evidence!r}")
-    if evidence == "spectral" and extra:
-        raise ValueError(f"the spectral evidence cannot have {extra}, as spec '{spec.name}' does")
     progress("reading", 0, 1)
     stream = Stream.survey(
         sound if callable(sound) else in_blocks(sound, rate_hz), rate_hz, channel
@@ -108,26 +116,7 @@ def track_pitch(
             f"the sound of {1000 * duration_s:.3g} ms is too short: two periods of the highest "
             f"pitch searched take {1000 * needed_s:.3g} ms"
         )
-    spectral = spectral_evidence(spec) if evidence == "spectral" else None
-    chain = spectral.chain if spectral else Chain(spec)
-    count = max(math.ceil(duration_s / chain.hop_s - 0.01), 1)
-    pooling, parts, images = math.ceil(count / _COLUMNS), [], []
-    left = np.zeros((0, chain.nodes[chain.inside].size), np.float32)
-    for stretch in _stretches(chain, spectral, stream, count, seed, progress):
-        parts.append(_within_range(chain, stretch))
-        rows = np.vstack([left, stretch.posterior[:, chain.inside]])
-        whole, left = np.split(rows, [len(rows) // pooling * pooling])
-        images.append(whole.reshape(-1, pooling, rows.shape[1]).mean(axis=1))
-    images += [left.mean(axis=0, keepdims=True)] if len(left) else []
-    columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    notes = *stream.notes, *_outside_notes(chain, columns.pop("outside_hz"))
-    time_s = np.arange(columns["f0_hz"].size) * chain.hop / chain.rate_hz
-    axes = {
-        "time_s": time_s[::pooling] + (pooling - 1) / 2 * chain.hop_s,
-        "f0_hz": np.exp(chain.nodes[chain.inside]),
-    }
-    found = {"time_s": time_s} | columns, np.vstack(images), axes
-    return PitchTrack(spec, evidence, stream.channel, seed, notes, chain.hop_s, *found)
+    return stream
 
 
 def _stretches(
@@ -183,13 +172,14 @@ def _within_range(chain: Chain, stretch: Stretch) -> dict[str, Array]:
     return columns | {"outside_hz": outside_hz}
 
 
-def _outside_notes(chain: Chain, outside_hz: Array) -> Iterator[str]:
-    low_hz, high_hz = chain.spec.range_hz
+def outside_notes(spec: Spec, hop_s: float, outside_hz: Array, fate: str) -> Iterator[str]:
+    """From each frame's pitch beyond the spec's range, or 0 if it has none."""
+    low_hz, high_hz = spec.range_hz
     for side, there in [("below", outside_hz < low_hz), ("above", outside_hz > high_hz)]:
         frames = np.flatnonzero(there & (outside_hz > 0))
-        if frames.size * chain.hop_s >= WORTH_S:
+        if frames.size * hop_s >= WORTH_S:
             yield (
-                f"for {frames.size * chain.hop_s:.2f} s in all, first at {frames[0] * chain.hop_s:.2f} s, "
+                f"for {frames.size * hop_s:.2f} s in all, first at {frames[0] * hop_s:.2f} s, "
                 f"the pitch is outside the range searched: about {np.median(outside_hz[frames]):.1f} Hz, "
-                f"{side} {low_hz:g}-{high_hz:g} Hz. Those frames are written as unvoiced"
+                f"{side} {low_hz:g}-{high_hz:g} Hz. {fate}"
             )

@@ -1,0 +1,86 @@
+"""The posterior over each frame's sets, given its neighbours': a Markov chain over sets of pitches."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+from scipy import ndimage
+
+from ...models.arrays import Array, kernel
+from ...models.sources.ensemble import Ensemble
+from .sets import Sets
+
+_KEPT = 64
+"""The best sets of each frame."""
+_SAME_NOTE = 70 * np.log(2) / 1200
+"""In log f0: a pitch that has moved less than this since the last frame is the same one."""
+_COUNT_S, _COUNT_ROUNDS, _STUBBORN = 4.0, 2, 0.1
+"""The prior over the count is learnt from so long a span around each frame, in so many rounds. The
+spec's own keeps this share."""
+
+
+def leading(sets: Sets) -> Sets:
+    """Those that the chain considers."""
+    kept = np.argsort(-sets.log_joint)[:_KEPT]
+    return replace(sets, bits=sets.bits[kept], log_joint=sets.log_joint[kept])
+
+
+def carried(before: Sets, log_f0: Array) -> Array:
+    """For each of a frame's candidates: the bits of the next frame's that continue it."""
+    return (np.abs(before.log_f0[:, None] - log_f0) < _SAME_NOTE) @ (1 << np.arange(log_f0.size))
+
+
+@kernel
+def _ones(bits: int) -> int:
+    count = 0
+    while bits:
+        bits, count = bits & (bits - 1), count + 1
+    return count
+
+
+@kernel
+def _links(before: Array, onward: Array, after: Array, chance: float) -> Array:
+    """(set before, set after): `chance` to the power of the number of notes that end or begin."""
+    out, sizes = np.empty((before.size, after.size), np.float32), [_ones(bits) for bits in after]
+    powers = chance ** np.arange(64)
+    for i, bits in enumerate(before):
+        reached, size = 0, _ones(bits)
+        for c in range(onward.size):
+            reached |= onward[c] * (bits >> c & 1)
+        for j in range(after.size):
+            out[i, j] = powers[size + sizes[j] - 2 * min(_ones(reached & after[j]), size)]
+    return out
+
+
+def _smoothed(weights: list[Array], links: list[Array]) -> list[Array]:
+    """By the forward-backward algorithm."""
+    forward, behind = [weights[0] / weights[0].sum()], np.ones(weights[-1].size)
+    for own, link in zip(weights[1:], links, strict=True):
+        forward.append((ahead := (forward[-1] @ link + 1e-200) * own) / ahead.sum())
+    for frame in range(len(links) - 1, -1, -1):
+        behind = links[frame] @ (behind * weights[frame + 1]) + 1e-200
+        behind /= behind.sum()
+        forward[frame] = (both := forward[frame] * behind) / both.sum()
+    return forward
+
+
+def linked(frames: list[Sets], log_counts: Array, prior: Ensemble) -> list[Sets]:
+    """The frames' sets with their posteriors, given all the frames.
+
+    A quartet stays a quartet, so the prior over the count moves towards the counts found nearby.
+    """
+    chance, hop_s = np.exp(-prior.change_nats), prior.hop_ms / 1000
+    links = [_links(a.bits, carried(a, b.log_f0), b.bits, chance) for a, b in pairwise(frames)]
+    sizes, counts = [np.bitwise_count(sets.bits) for sets in frames], np.exp(log_counts) + 1e-200
+    shifts = np.zeros((len(frames), counts.size))
+    for _ in range(1 + _COUNT_ROUNDS):
+        heights = (s.log_joint + own[k] for s, own, k in zip(frames, shifts, sizes, strict=True))
+        # Frames overlap, so each counts for only a share of its evidence.
+        posteriors = _smoothed([np.exp((h - h.max()) / prior.repeats) for h in heights], links)
+        found = [np.bincount(*pair, counts.size) for pair in zip(sizes, posteriors, strict=True)]
+        nearby = ndimage.uniform_filter1d(found, max(round(_COUNT_S / hop_s), 1), axis=0)
+        # Whether there is any pitch at all is left to the spec, so that rests stay empty.
+        pitched = np.maximum(nearby[:, 1:], 0) + _STUBBORN * counts[1:] / counts[1:].sum()
+        shifts[:, 1:] = np.log(pitched / pitched.sum(axis=1)[:, None] * counts[1:].sum() / counts[1:])
+    pairs = zip(frames, posteriors, strict=True)
+    return [replace(sets, log_joint=np.log(posterior + 1e-300)) for sets, posterior in pairs]

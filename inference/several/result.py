@@ -1,0 +1,142 @@
+"""What `estimate_pitches` returns."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import xarray as xr
+
+from ...models.arrays import Array
+from ...models.spec import Spec
+from ..saving import file_attributes, write_netcdf
+from .sets import UNISON, Sets, is_inside
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_WORTH_NAMING = 0.05
+"""The least probability of a rival that is listed."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Pitches:
+    """The pitches of one sound.
+
+    Attributes
+    ----------
+    f0_hz
+        Those of the most probable set, among the sets of the most probable size. The lowest is first.
+    intervals_hz
+        (pitch, low or high): each one's 95% interval, given that it is there.
+    probabilities
+        For each, that the sound has a source within 50 cents of it.
+    p_count
+        The posterior probability of no pitch, one pitch, and so on, within the spec's range.
+    rivals
+        The (f0, probability) of other pitches that may be there.
+    rate_hz
+        That of `sounds`.
+    source
+        Where the sound came from, such as a file and a window.
+    """
+
+    f0_hz: Array
+    intervals_hz: Array
+    probabilities: Array
+    p_count: Array
+    rivals: tuple[tuple[float, float], ...]
+    notes: tuple[str, ...]
+    evidence: str
+    seed: int
+    spec: Spec
+    rate_hz: float
+    _chosen: Array
+    _inside: Array
+    _separation: Any = None
+    source: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls,
+        sets: Sets,
+        spec: Spec,
+        most: int,
+        evidence: str,
+        seed: int,
+        notes: tuple[str, ...],
+        rate_hz: float,
+    ) -> Pitches:
+        """From a search's sets. A source outside the spec's range is only named in a note."""
+        (low_hz, high_hz), inside = spec.range_hz, is_inside(sets.log_f0, spec.range_hz)
+        chosen, chances = sets.best(inside, most), sets.probabilities
+        own, named, rivals = chosen[inside[chosen]], list(chosen), []
+        for one in np.argsort(-sets.posterior @ sets.members):
+            is_new = np.all(np.abs(sets.log_f0[named] - sets.log_f0[one]) > UNISON)
+            if is_new and inside[one] and chances[one] > _WORTH_NAMING:
+                named.append(one)
+                rivals.append((float(np.exp(sets.log_f0[one])), float(chances[one])))
+        for hz in np.exp(sets.log_f0[chosen[~inside[chosen]]]):
+            notes += (f"a pitch of {hz:.1f} Hz is outside the range, {low_hz:g}-{high_hz:g} Hz",)
+        intervals_hz = np.exp(sets.log_f0[own, None] + 1.96 * np.outer(sets.sd[own], [-1, 1]))
+        found = np.exp(sets.log_f0[own]), intervals_hz, chances[own], sets.counts(inside, most)
+        about = tuple(rivals), notes, evidence, seed, spec, rate_hz
+        return cls(*found, *about, chosen, inside[chosen])
+
+    def with_sounds(self, separation: Callable[[Array], Array]) -> Pitches:
+        """A copy that gets its `sounds` from a function of the chosen candidates."""
+        return replace(self, _separation=separation)
+
+    @cached_property
+    def sounds(self) -> Array:
+        """(pitch, time): each source without the others and the background, to be played or saved."""
+        return self._separation(self._chosen)[self._inside]
+
+    def summary(self) -> dict[str, Any]:
+        """Everything but the sounds and the spec, as plain values for JSON."""
+        return self.source | {
+            "pitches_hz": self.f0_hz.tolist(),
+            "intervals_hz": self.intervals_hz.tolist(),
+            "probabilities": self.probabilities.tolist(),
+            "p_count": self.p_count.tolist(),
+            "rivals": [{"f0_hz": hz, "probability": chance} for hz, chance in self.rivals],
+            "model": self.spec.name,
+            "range_hz": self.spec.range_hz,
+            "evidence": self.evidence,
+            "seed": self.seed,
+            "notes": list(self.notes),
+        }
+
+    def __repr__(self) -> str:
+        count = self.f0_hz.size
+        lines = [f"Pitches: {count}, with probability {self.p_count[count]:.2f}, model {self.spec.name}"]
+        rows = zip(self.f0_hz, self.intervals_hz, self.probabilities, strict=True)
+        lines += [f"  {hz:.2f} Hz (95%: {a:.2f}-{b:.2f}), probability {p:.2f}" for hz, (a, b), p in rows]
+        lines += [f"  rival {hz:.2f} Hz, probability {chance:.2f}" for hz, chance in self.rivals]
+        return "\n".join([*lines, *(f"  note: {note}" for note in self.notes)])
+
+    def plot(self, axes: list[Axes] | None = None) -> list[Axes]:
+        """Draw each source's spectrum, and the posterior over their number."""
+        from ..plots.several import plot_pitches
+
+        return plot_pitches(self, axes)
+
+    def to_dataset(self) -> xr.Dataset:
+        """The sounds and the probabilities, with the `summary` and the spec as attributes."""
+        arrays = {
+            "sound": (("f0_hz", "time"), self.sounds),
+            "probability": ("f0_hz", self.probabilities),
+            "interval_hz": (("f0_hz", "end"), self.intervals_hz),
+            "p_count": ("count", self.p_count),
+        }
+        coords = {"f0_hz": self.f0_hz, "time": np.arange(self.sounds.shape[1]) / self.rate_hz}
+        return xr.Dataset(
+            arrays, coords, file_attributes(self.spec) | {"pitches": json.dumps(self.summary())}
+        )
+
+    def to_netcdf(self, path: str | Path, **attributes: str) -> None:
+        """Save `to_dataset`, for xarray. An existing file is replaced only by a complete one."""
+        write_netcdf(self.to_dataset().assign_attrs(attributes), path)
