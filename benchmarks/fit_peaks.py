@@ -7,6 +7,7 @@ cross-entropy of each candidate's presence, and the steps are Gauss-Newton's on 
 """
 
 import argparse
+from dataclasses import replace
 
 import numpy as np
 import soxr
@@ -25,6 +26,8 @@ from bayespitch.models import load_spec
 WINDOWS, BATCH, MOST = 9000, 700, 4
 MISLABELLED = 0.01
 """The share of labels that may be wrong, as for a note that the noise hides."""
+CHORALE_NATS = 1.8
+"""A chorale doubles a note six times as often as chance would, which is no part of the evidence."""
 NUDGE, RIDGE, LONGEST_STEP = 1e-5, 30.0, 0.4
 SPEC = load_spec("several").edit(sources={"count_weights": [1.0, 1.1, 0.9, 0.6]})
 """With the counts that the fitting sounds have, so that the evidence owes nothing to them."""
@@ -33,13 +36,14 @@ SPEC = load_spec("several").edit(sources={"count_weights": [1.0, 1.1, 0.9, 0.6]}
 @kept
 def windows(count):
     rate = SPEC.sound.sample_rate_hz
-    return [(soxr.resample(x, RATE, rate), f0_hz) for x, f0_hz in fitting_windows(count)]
+    return [(soxr.resample(x, RATE, rate), *rest) for x, *rest in fitting_windows(count)]
 
 
-def slopes(evidence, heard, true_hz, nudged):
-    """One window's loss, and for each doubtful candidate: the loss's gradient, and a root of its curvature."""
+def slopes(evidence, heard, true_hz, is_chorale, nudged):
+    """One window's loss, and for each doubtful candidate its gradient and a root of its curvature."""
     starts, found = evidence.candidates(heard)
     sets = evidence.sets(found)
+    sets = replace(sets, log_joint=sets.log_joint + is_chorale * CHORALE_NATS * sets.doublings)
     own, left = [], sets.posterior @ sets.members
     while left.any():
         own.append(left.argmax())
@@ -81,7 +85,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, default=40)
     steps, rate = parser.parse_args().steps, SPEC.sound.sample_rate_hz
-    data = [(peaks_of(x, rate, TOP_HZ), f0_hz) for x, f0_hz in windows(WINDOWS)]
+    data = [(peaks_of(x, rate, TOP_HZ), *rest) for x, *rest in windows(WINDOWS)]
     path, curvature, rng = [np.array(Scales())], None, np.random.default_rng(0)
     for step in range(steps):
         batch = [data[i] for i in rng.choice(len(data), BATCH, replace=False)]
@@ -94,7 +98,9 @@ def main():
     fitted = np.mean(path[-1 - steps // 4 :], axis=0).round(3)
     for name, value in zip(Scales._fields, fitted, strict=True):
         print(f"    {name}: float = {value}")
-    print("loss before and after:", *(evaluate(v, data, False)[0].round(4) for v in (path[0], fitted)))
+    print(
+        "loss before and after:", *(evaluate(v, data, False)[0].round(4) for v in (path[0], fitted))
+    )
 
 
 if __name__ == "__main__":

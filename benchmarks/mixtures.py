@@ -102,7 +102,9 @@ def _vowels():
         for start_s in np.arange(0, sound.size / RATE - 0.5, 0.1):
             f0_hz = clip.f0_hz[np.abs(clip.time_s - start_s - 0.2) < 0.08]
             if f0_hz.size and f0_hz.min() > 65 and cents(f0_hz.max(), f0_hz.min()) < 150:
-                found.append(("voice", np.median(f0_hz), sound[round(start_s * RATE) :][: RATE // 2]))
+                found.append(
+                    ("voice", np.median(f0_hz), sound[round(start_s * RATE) :][: RATE // 2])
+                )
     return found
 
 
@@ -121,7 +123,7 @@ def _in_noise(sound, rng):
 
 
 def fitting_windows(count, seed=1):
-    """(window, f0s), from none of the instruments, speakers, noises or chorales that are scored."""
+    """(window, f0s, whether of a chorale), from no instrument, speaker, noise or piece that is scored."""
     rng = np.random.default_rng(seed)
     pools = [notes("fitted"), notes(FITTED_FONT), [_made_up(rng) for _ in range(200)], _vowels()]
     for _ in range(count):
@@ -136,7 +138,7 @@ def fitting_windows(count, seed=1):
             sound, f0_hz = _held_chord(rng)
         half = rng.choice([0.04, 0.064, 0.064, 0.1, 0.1, 0.1])
         window = slice(round((0.2 - half) * RATE), round((0.2 + half) * RATE))
-        yield _in_noise(sound, rng)[window], np.array(f0_hz)
+        yield _in_noise(sound, rng)[window], np.array(f0_hz), kind == 5
 
 
 def fitted_chorale(number):
@@ -156,6 +158,8 @@ def _held_chord(rng):
         sounds, lines = _fitted_chorale(int(rng.integers(20)))
         parts = rng.choice(4, rng.choice([2, 3, 4, 4, 4]), replace=False)
         start_s = rng.uniform(0, 14.4)
-        before, after = rendering.sounding([lines[p] for p in parts], start_s + np.array([0.13, 0.27]))
+        before, after = rendering.sounding(
+            [lines[p] for p in parts], start_s + np.array([0.13, 0.27])
+        )
         if np.array_equal(before, after):
             return sounds[parts, round(start_s * RATE) :][:, : RATE // 2].sum(axis=0), before

@@ -90,7 +90,11 @@ def basic_pitch(sound, rate):
     """
     import soxr
 
-    size, hop, spare = 43844, 256, 15  # the network's window, and the frames lost at each of its ends
+    size, hop, spare = (
+        43844,
+        256,
+        15,
+    )  # the network's window, and the frames lost at each of its ends
     step, sound = size - 2 * spare * hop, soxr.resample(sound, rate, 22050).astype(np.float32)
     padded, firsts = np.pad(sound, (spare * hop, size)), np.arange(0, sound.size, step)
     windows = np.array([padded[first : first + size, None] for first in firsts])

@@ -51,13 +51,18 @@ def play(parts, span_s, font, room):
                 (first, mido.Message("program_change", program=program, **own)),
                 (first, mido.Message("pitchwheel", pitch=round(4096 * (midi - key)), **own)),
                 (first, mido.Message("note_on", note=key, velocity=90, **own)),
-                (first + round(1000 * (end_s - start_s)), mido.Message("note_off", note=key, **own)),
+                (
+                    first + round(1000 * (end_s - start_s)),
+                    mido.Message("note_off", note=key, **own),
+                ),
             ]
         end = round(1000 * (number + 1) * span_s) - 20
         events += [(end, mido.Message("control_change", control=120, channel=c)) for c in range(8)]
     events.sort(key=lambda event: event[0])
     waits = np.diff([0, *(time for time, _ in events)]).tolist()
-    track = mido.MidiTrack(one.copy(time=wait) for wait, (_, one) in zip(waits, events, strict=True))
+    track = mido.MidiTrack(
+        one.copy(time=wait) for wait, (_, one) in zip(waits, events, strict=True)
+    )
     with tempfile.TemporaryDirectory() as folder:
         mido.MidiFile(ticks_per_beat=500, tracks=[track]).save(score := f"{folder}/score.mid")
         options = f"-niq -C 0 -R {int(room)} -r {RATE} -O float -F".split()
@@ -80,7 +85,9 @@ def notes(font):
     sounds = play([(program, [(0, 0.7, key)]) for program, key in keys], 0.8, font, room=False)
     excerpts = sounds[:, round(0.05 * RATE) :][:, : RATE // 2]
     pairs = zip(keys, excerpts, strict=True)
-    return [(f"gm{p}", hz(key), x) for (p, key), x in pairs if x.std() > 1e-5]  # a font may lack a key
+    return [
+        (f"gm{p}", hz(key), x) for (p, key), x in pairs if x.std() > 1e-5
+    ]  # a font may lack a key
 
 
 @kept

@@ -5,6 +5,7 @@ python benchmarks/several.py mixtures|quartets|counting|separation|search|unmixi
 
 import argparse
 import time
+from functools import partial
 from itertools import combinations
 
 import mixtures as mix
@@ -74,7 +75,9 @@ def mixtures(args):
                 f"(with an octave pair {mix.scores(rows[octave])[2]:.3f}, of {octave.sum()}; "
                 f"without {mix.scores(rows[~octave])[2]:.3f})",
             )
-            peers += [np.sum([peer_counts(*case[:2]) for case in cases], axis=0)] if args.peer else []
+            peers += (
+                [np.sum([peer_counts(*case[:2]) for case in cases], axis=0)] if args.peer else []
+            )
         print(at_its_best(peers) if args.peer else "")
         calibration[name] = np.array(claims)[:, 0], np.array(claims)[:, 1]
     report_calibration(calibration, args.plot, "Several pitches")
@@ -92,10 +95,16 @@ def ensembles(fitted=False):
         ("quartet", [0, 1, 2, 3], "clean"),
         ("quartet, 0 dB", [0, 1, 2, 3], "white0"),
     ]:
-        yield name, [
-            (with_noise(sounds[parts].sum(axis=0), RATE, condition, seed), [lines[p] for p in parts])
-            for seed, (sounds, lines) in enumerate(pieces)
-        ]
+        yield (
+            name,
+            [
+                (
+                    with_noise(sounds[parts].sum(axis=0), RATE, condition, seed),
+                    [lines[p] for p in parts],
+                )
+                for seed, (sounds, lines) in enumerate(pieces)
+            ],
+        )
 
 
 def frame_counts(time_s, found_hz, lines):
@@ -103,8 +112,13 @@ def frame_counts(time_s, found_hz, lines):
     from mir_eval import multipitch
 
     true_s = np.arange(0, 14.9, 0.01)
-    true_hz, found_hz = rendering.sounding(lines, true_s), multipitch.resample_multipitch(time_s, found_hz, true_s)
-    hits = multipitch.compute_num_true_positives(*map(multipitch.frequencies_to_midi, (true_hz, found_hz)))
+    true_hz, found_hz = (
+        rendering.sounding(lines, true_s),
+        multipitch.resample_multipitch(time_s, found_hz, true_s),
+    )
+    hits = multipitch.compute_num_true_positives(
+        *map(multipitch.frequencies_to_midi, (true_hz, found_hz))
+    )
     return np.array([hits.sum(), sum(map(len, found_hz)), sum(map(len, true_hz))])
 
 
@@ -127,12 +141,19 @@ def counting(args):
     for name in SETS:
         for condition in ("clean", "white0"):
             notes = mix.notes(name)
-            counts = [ours(with_noise(x, RATE, condition, i)).f0_hz.size for i, (*_, x) in enumerate(notes)]
+            counts = [
+                ours(with_noise(x, RATE, condition, i)).f0_hz.size
+                for i, (*_, x) in enumerate(notes)
+            ]
             wrong = [note[0] for note, count in zip(notes, counts, strict=True) if count != 1]
-            most = ", ".join(f"{one} {wrong.count(one)}" for one in sorted(set(wrong), key=wrong.count)[-3:])
-            print(f"{name:9} {condition:6}: {1 - len(wrong) / len(notes):.1%} of {len(notes)} are one ({most})")
+            most = ", ".join(
+                f"{one} {wrong.count(one)}" for one in sorted(set(wrong), key=wrong.count)[-3:]
+            )
+            print(f"{name:9} {condition:6}: {counts.count(1)} of {len(notes)} are one ({most})")
     noises = {
-        f"slope {slope}": [noise(0.5, slope=slope, band_hz=(20, np.inf), seed=s) for s in range(100)]
+        f"slope {slope}": [
+            noise(0.5, slope=slope, band_hz=(20, np.inf), seed=s) for s in range(100)
+        ]
         for slope in (0, 1, 2)
     }
     for name in ("rain", "train", "wind", "cafe"):
@@ -143,7 +164,9 @@ def counting(args):
     rng, held = np.random.default_rng(0), []
     for seed in range(200):
         true_hz = np.sort(np.exp(rng.uniform(np.log(100), np.log(800), 2)))
-        sound = sum(harmonic_complex(hz, range(1, 9), 0.5, phase="random", seed=seed) for hz in true_hz)
+        sound = sum(
+            harmonic_complex(hz, range(1, 9), 0.5, phase="random", seed=seed) for hz in true_hz
+        )
         found = ours(with_noise(sound, RATE, "white0", seed))
         for hz, (low, high) in zip(found.f0_hz, found.intervals_hz, strict=True):
             held += [low < f0 < high for f0 in true_hz if mix.cents(hz, f0) < 50]
@@ -179,7 +202,11 @@ def unmixing(args):
             channels = parts.T @ rng.uniform(0.2, 1, (voices, voices))
             shares = np.corrcoef(parts, unmix(channels).T)[:voices, voices:] ** 2
             gains += list(-10 * np.log10(1 / shares.max(axis=1) - 1))
-        print(voices, "notes: each over the rest, in dB, at 10, 50 and 90%:", np.quantile(gains, [0.1, 0.5, 0.9]).round(1))
+        print(
+            voices,
+            "notes: each over the rest, in dB, at 10, 50 and 90%:",
+            np.quantile(gains, [0.1, 0.5, 0.9]).round(1),
+        )
 
 
 def search(args):
@@ -194,18 +221,35 @@ def search(args):
     grid_hz, rng, found_it = np.geomspace(150, 450, 200), np.random.default_rng(0), []
     for seed in range(args.cases):
         true_hz = np.exp(rng.uniform(np.log(160), np.log(420), 2))
-        tones = [harmonic_complex(hz, None, 0.025, 4000, phase="random", seed=seed) for hz in true_hz]
+        tones = [
+            harmonic_complex(hz, None, 0.025, 4000, phase="random", seed=seed) for hz in true_hz
+        ]
         sound = sum(tones) + 0.7 * rng.standard_normal(100)
         laplace = Laplace(response := hear(sound, 4000, spec), spec)
 
         def height(pair, laplace=laplace):
             return Joint.at(laplace, laplace.anchors[0], pair).log_evidence
 
-        best, found = max(combinations(grid_hz, 2), key=height), infer_pitches(response, spec, max_pitches=2)
+        best, found = (
+            max(combinations(grid_hz, 2), key=height),
+            infer_pitches(response, spec, max_pitches=2, evidence="full"),
+        )
         is_pair = found.f0_hz.size == 2
-        found_it.append(is_pair and (height(found.f0_hz) > height(best) or mix.cents(found.f0_hz, best).max() < 20))
-        print(seed, np.sort(true_hz).round(1), np.round(best, 1), found.f0_hz.round(1), found_it[-1], flush=True)
-    print(f"the search found the grid's best pair, or a better one, in {sum(found_it)} of {len(found_it)}")
+        found_it.append(
+            is_pair
+            and (height(found.f0_hz) > height(best) or mix.cents(found.f0_hz, best).max() < 20)
+        )
+        print(
+            seed,
+            np.sort(true_hz).round(1),
+            np.round(best, 1),
+            found.f0_hz.round(1),
+            found_it[-1],
+            flush=True,
+        )
+    print(
+        f"the search found the grid's best pair, or a better one, in {sum(found_it)} of {len(found_it)}"
+    )
 
 
 def cpu_s(job, cases):
@@ -220,7 +264,7 @@ def speed(args):
     with threadpool_limits(1):
         for voices in (1, 2, 3, 4, 6, 8):
             sounds = [sound for sound, *_ in mix.mixtures(HELD_OUT_FONT, voices, count=60)]
-            own = cpu_s(lambda sound, most=max(voices, 4): ours(sound, max_pitches=most), sounds)
+            own = cpu_s(partial(ours, max_pitches=max(voices, 4)), sounds)
             other = f", basic-pitch {1000 * cpu_s(peer, sounds):.1f}" if args.peer else ""
             print(f"{voices} notes: {1000 * own:.1f} ms a mixture{other}")
         for name, cases in ensembles():
@@ -231,7 +275,9 @@ def speed(args):
 
 
 if __name__ == "__main__":
-    studies = {f.__name__: f for f in (mixtures, quartets, counting, separation, search, unmixing, speed)}
+    studies = {
+        f.__name__: f for f in (mixtures, quartets, counting, separation, search, unmixing, speed)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", choices=studies)
     parser.add_argument("--peer", action="store_true")

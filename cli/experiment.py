@@ -18,7 +18,10 @@ _FOR_BLANKS = "A table's {}, where its rows give none."
 def experiment(
     name: Annotated[
         str,
-        Argument(metavar="NAME|TRIALS.csv", help="thesis, five, limens, periphery, or a table."),
+        Argument(
+            metavar="NAME|TRIALS.csv",
+            help="thesis, five, limens, periphery, two-pitches, or a table.",
+        ),
     ],
     out: Annotated[Path, Option(metavar="DIR", help="A new folder, or one to resume or add to.")],
     model: Annotated[

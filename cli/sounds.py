@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from ..inference.limits import MAX_GRADIENTS
-from .terminal import say
+from .terminal import USER_ERRORS, say
 
 if TYPE_CHECKING:
     from ..inference.comparison import Hearings
@@ -41,10 +41,71 @@ Gradients = Annotated[
         help="Each run's budget, tuning included. By default it takes what it needs.",
     ),
 ]
+MaxPitches = Annotated[
+    int | None, Option(metavar="N", min=1, max=8, help="Find up to so many pitches at once.")
+]
+Unmix = Annotated[
+    bool,
+    Option("--unmix", help="First separate the channels' sources, by ICA, and take each alone."),
+]
 Json = Annotated[bool, Option("--json", help="Print one JSON object a line.")]
 Demo = Annotated[
     bool, Option("--demo", help="Use a built-in sound: 220 Hz without its fundamental.")
 ]
+
+
+@dataclass(frozen=True)
+class Item:
+    """A sound that a command is to hear: a file, or one of the sources that were `unmixed` from it."""
+
+    file: str
+    channel: int | None
+    unmixed: Any = None
+    """The file with its sources as channels, or the error that unmixing it gave."""
+
+    @property
+    def about(self) -> dict[str, Any]:
+        """The keys that name it."""
+        return {"file": self.file} | ({"source": self.channel} if self._is_source else {})
+
+    @property
+    def _is_source(self) -> bool:
+        return self.unmixed is not None and self.channel is not None
+
+    def __str__(self) -> str:
+        return f"{self.file}, source {self.channel}" if self._is_source else self.file
+
+    def output(self, path: Path) -> Path:
+        """Its own name for one of its file's outputs."""
+        return path.with_stem(f"{path.stem}-source{self.channel}") if self._is_source else path
+
+    def opened(self) -> Any:
+        """Its `Recording`."""
+        from ..stimuli.files import Recording
+
+        if isinstance(self.unmixed, Exception):
+            raise self.unmixed
+        return self.unmixed or Recording(self.file)
+
+
+def items(names: list[str], channel: int | None, unmix: bool) -> list[Item]:
+    """One for each file, or for each source in each file."""
+    if not unmix:
+        return [Item(name, channel) for name in names]
+    if channel is not None or DEMO in names:
+        raise ValueError(
+            "--unmix uses all of a file's channels, so it cannot go with --channel or --demo"
+        )
+    from ..stimuli.unmixing import Unmixed
+
+    found = []
+    for name in names:
+        try:
+            unmixed = Unmixed(name)
+            found += [Item(name, source, unmixed) for source in range(unmixed.sources)]
+        except USER_ERRORS as error:
+            found.append(Item(name, None, error))
+    return found
 
 
 @dataclass(frozen=True)
@@ -56,16 +117,20 @@ class Selection:
     channel: int | None
     seed: int | None
 
-    def read(self, file: str, spec: Spec) -> Window:
-        """The window of one file."""
+    def read(self, file: str | Item, spec: Spec, several: bool = False) -> Window:
+        """The window of one sound, which is longer by default if it is for several pitches."""
         from ..models.response import MAX_SAMPLES
         from ..stimuli import synthesis, window
 
-        if file == DEMO:
+        item = file if isinstance(file, Item) else Item(file, self.channel)
+        if item.file == DEMO:
             sound = synthesis.harmonic_complex(220, range(3, 9)) + 0.3 * synthesis.noise(slope=1)
             return window.Window(sound[:, None], 32000, 0.0)
         longest_s = MAX_SAMPLES / spec.sound.sample_rate_hz
-        return window.read_window(file, self.start, self.duration, self.channel, longest_s)
+        lengths_s = longest_s, window.WHOLE_UP_TO_S if several else window.WINDOW_S
+        return window.read_window(
+            item.opened(), self.start, self.duration, item.channel, *lengths_s
+        )
 
     def hear(self, file: str, spec: Spec, repeats: int = 1) -> tuple[Hearings, dict[str, Any]]:
         """Responses to one file, and the keys that say where they came from. Notes are told."""

@@ -32,6 +32,7 @@ _WRITERS = {".notes.csv": "melody_to_csv", ".mid": "to_midi", ".PitchTier": "to_
 _DRAWING = threading.Lock()
 """Matplotlib draws one figure at a time."""
 
+_MODEL = "A preset or a TOML spec. One with an ear is slow. [default: tracking, or several]"
 _COLUMNS = "full adds each frame's interval and more; mirex is time and f0 alone, for mir_eval."
 
 
@@ -43,9 +44,9 @@ def track(
     fmax: Annotated[
         float | None, Option(metavar="HZ", help="Highest pitch. [default: 5000]")
     ] = None,
-    model: Annotated[
-        str, Option(metavar="NAME|PATH", help="A preset or a TOML spec. One with an ear is slow.")
-    ] = "tracking",
+    model: Annotated[str | None, Option(metavar="NAME|PATH", help=_MODEL)] = None,
+    max_pitches: sounds.MaxPitches = None,
+    unmix: sounds.Unmix = False,
     channel: sounds.Channel = None,
     seed: sounds.Seed = None,
     columns: Annotated[Columns, Option(help=_COLUMNS)] = Columns.standard,
@@ -63,67 +64,71 @@ def track(
     """Track each sound's pitch and voicing through time.
 
     Each CSV has the columns time_s,f0_hz,p_voiced, with 0 Hz where the sound is unvoiced.
+    With --max-pitches there is a <stem>.txt in its place, with each frame's time and pitches.
     A rerun skips the sounds that are finished.
     """
-    from ..inference.threads import spreading
     from ..inference.choices import widened
+    from ..inference.threads import spreading
+    from ..models.loading import SEVERAL_PRESET, TRACKING_PRESET
 
+    if max_pitches and (pitch_tier or columns is Columns.full):
+        raise ValueError("--pitch-tier and --columns full hold one pitch, so not --max-pitches")
+    model = model or (SEVERAL_PRESET if max_pitches else TRACKING_PRESET)
     spec, names = widened(model, fmin, fmax), sounds.expand(files)
+    todo, kind = sounds.items(names, channel, unmix), "txt" if max_pitches else "csv"
     if out_dir.exists() and not out_dir.is_dir():
         raise ValueError(f"{out_dir}: --out-dir must be a folder, and this is a file")
     out_dir.mkdir(parents=True, exist_ok=True)
     outputs, failed = Outputs("track", force, [*names, model]), False
-    selection, paths = (
-        sounds.Selection(None, None, channel, seed),
-        output_paths(out_dir, names, ".csv"),
-    )
+    selection = sounds.Selection(None, None, channel, seed)
+    paths = dict(zip(names, output_paths(out_dir, names, f".{kind}"), strict=True))
     suffixes = [s for s, wanted in zip(_WRITERS, (notes, midi, pitch_tier), strict=True) if wanted]
     stopped, done = threading.Event(), 0
 
     def report(step: str, frames: int, total: int) -> None:
         if stopped.is_set():
             raise KeyboardInterrupt
-        progress(step, *((done, len(names)) if names[1:] else (frames, total)))
+        progress(step, *((done, len(todo)) if todo[1:] else (frames, total)))
 
-    def tracked(name: str, path: Path) -> dict[str, Any]:
+    def tracked(item: sounds.Item) -> dict[str, Any]:
+        name, path = item.file, item.output(paths[item.file])
         try:
             table, *others = (
-                outputs.name(path.with_suffix(s), Path(name)) for s in [".csv", *suffixes]
+                outputs.name(path.with_suffix(s), Path(name)) for s in [path.suffix, *suffixes]
             )
             figure = outputs.figure(path.with_suffix(".png"), Path(name)) if plot else None
-            job = _Job(Path(name), spec, selection.seed_for(name), channel, columns)
+            job = _Job(item, spec, selection.seed_for(name), columns, max_pitches)
             found = job.finish(
                 table, dict(zip(suffixes, others, strict=True)), figure, force, report
             )
-            return {"file": name, "csv": str(path)} | found
+            return item.about | {kind: str(path)} | found
         except terminal.USER_ERRORS as error:
             cause = terminal.describe(error)
             if (other := getattr(error, "filename", None)) and other != name:
                 cause = f"could not write {other}: {cause}"
-            return {"file": name, "error": cause}
+            return item.about | {"error": cause}
 
-    records = spreading(lambda pair: tracked(*pair), zip(names, paths, strict=True))
-    label = f"{len(names)} sounds" if names[1:] else Path(names[0]).name
+    records = spreading(tracked, todo)
+    label = f"{len(todo)} sounds" if todo[1:] else Path(names[0]).name
     with terminal.progress_bar(label) as progress, closing(records):
         try:
-            for record in records:
+            for item, record in zip(todo, records, strict=True):
                 done, failed = done + 1, failed or "error" in record
-                _tell(record, json)
+                _tell(item, record, record.get(kind), json)
         finally:
             stopped.set()
     if failed:
         raise Exit(1)
 
 
-def _tell(record: dict[str, Any], json: bool) -> None:
-    name = record["file"]
+def _tell(name: sounds.Item, record: dict[str, Any], path: str | None, json: bool) -> None:
     if json:
         terminal.emit(record)
     if "error" in record:
         terminal.say(f"error: {name}: {record['error']}")
     elif not json:
         counts = f"{record['voiced_frames']} of {record['frames']} frames voiced"
-        lines = [f"{name}: {counts}, {'already ' * record['skipped']}in {record['csv']}"]
+        lines = [f"{name}: {counts}, {'already ' * record['skipped']}in {path}"]
         print(*lines, *(f"  note: {note}" for note in record["notes"]), sep="\n", flush=True)
 
 
@@ -131,11 +136,11 @@ def _tell(record: dict[str, Any], json: bool) -> None:
 class _Job:
     """One sound, and all else that decides its track."""
 
-    file: Path
+    item: sounds.Item
     spec: Spec
     seed: int
-    channel: int | None
     columns: Columns
+    most: int | None
 
     def finish(
         self,
@@ -148,29 +153,33 @@ class _Job:
         """Write the files unless they are there already, and say what is in them."""
         from importlib.metadata import version
 
+        from .. import inference
         from ..inference.saving import replacing
         from ..inference.tracking.result import is_track
-        from ..inference.tracking.track import track_pitch
-        from ..stimuli.files import read_blocks
 
-        files = {".csv": table} | others
+        file, files = Path(self.item.file), {".csv": table} | others
         receipts = {suffix: {} if force else read_receipt(one) for suffix, one in files.items()}
         strange = [s for s, one in files.items() if not (force or one.is_free or receipts[s])]
         if ".csv" in strange and not is_track(table.path):
             raise table.refusal("is not a track")
-        sound = digest(self.file) if self.file.is_file() else None  # a pipe may hold anything
-        settings = [self.spec.to_toml(), self.seed, self.channel, self.columns]
+        sound = digest(file) if file.is_file() else None  # a pipe may hold anything
+        settings = [self.spec.to_toml(), self.seed, self.item.channel, self.columns, self.most]
         recipe, receipt = [version("bayespitch"), sound, *settings], receipts[".csv"]
         drawn = not figure or (not figure.is_free and receipt.get("figure") == digest(figure.path))
         if sound and drawn and all(one.get("recipe") == recipe for one in receipts.values()):
             return receipt["found"] | {"skipped": True}
-        result = track_pitch(
-            *read_blocks(self.file), self.spec, self.seed, channel=self.channel, progress=progress
+        follow: Any = inference.track_pitches if self.most else inference.track_pitch
+        options = {"channel": self.item.channel} | ({"max_pitches": self.most} if self.most else {})
+        recording = self.item.opened()
+        result = follow(
+            recording, recording.rate_hz, self.spec, self.seed, **options, progress=progress
         )
         with ExitStack() as written:  # all of them, or none
             for suffix, output in files.items():
                 temporary = written.enter_context(replacing(output.path))
-                if output is table:
+                if output is table and self.most:
+                    result.to_text(temporary)
+                elif output is table:
                     result.to_csv(temporary, self.columns.value)
                 else:
                     getattr(result, _WRITERS[suffix])(temporary)
@@ -180,8 +189,8 @@ class _Job:
             with _DRAWING:
                 figure.write_figure(result.plot)
         found = {
-            "frames": result.f0_hz.size,
-            "voiced_frames": int((result.f0_hz > 0).sum()),
+            "frames": result.time_s.size,
+            "voiced_frames": result.voiced_frames,
             "model": self.spec.name,
             "range_hz": self.spec.range_hz,
             "evidence": result.evidence,

@@ -13,9 +13,9 @@ Evidence = Literal["spectral", "full"]
 PERIODS_NEEDED = 2
 
 
-def chosen_evidence(spec: Spec, evidence: Evidence | None) -> Evidence:
+def chosen_evidence(spec: Spec, evidence: Evidence | None, takes_an_ear: bool = False) -> Evidence:
     """The one asked for, or else the spectral one wherever it honours the spec."""
-    extra = "an ear" if spec.ear.is_noisy else spec.source.unlike_a_comb
+    extra = "an ear" if spec.ear.is_noisy and not takes_an_ear else spec.source.unlike_a_comb
     extra = extra or (None if isinstance(spec.background, White) else "a background of your own")
     if evidence not in (None, *get_args(Evidence)):
         raise ValueError(f"evidence must be one of {get_args(Evidence)}, not {evidence!r}")
@@ -26,7 +26,9 @@ def chosen_evidence(spec: Spec, evidence: Evidence | None) -> Evidence:
 
 def widened(spec: SpecLike, fmin_hz: float | None, fmax_hz: float | None) -> Spec:
     """A spec with its range replaced, and with its sample rate raised if `fmax_hz` needs that."""
-    return _widened(load_spec(spec), *(hz if hz is None else float(hz) for hz in (fmin_hz, fmax_hz)))
+    return _widened(
+        load_spec(spec), *(hz if hz is None else float(hz) for hz in (fmin_hz, fmax_hz))
+    )
 
 
 @lru_cache(maxsize=8)

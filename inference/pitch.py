@@ -12,18 +12,19 @@ from ..models.loading import DEFAULT_PRESET, SpecLike, load_spec
 from ..models.response import checked
 from ..models.seeds import Seed, seed_number
 from ..models.spec import Spec
+from .choices import fit_range
 from .drift import drift
 from .posterior import Cells, Hill, integrate
-from .choices import fit_range
 from .result import Mode, PitchResult
 from .search.tuning import CONTENTION, OUTSIDE, RIVALS
-from .second_source import second_source
+from .several.spectral import sets_in
 from .solver import Laplace
 from .threads import Progress, own_threads, quietly
 
 _EDGE = 5 * np.log(2) / 1200
 """A pitch within five cents of the range counts as inside it."""
 _PLAIN_FLOPS = 1e10
+_MOST_NAMED = 4
 
 
 def estimate_pitch(
@@ -143,8 +144,15 @@ def _infer(response: xr.DataArray, spec: Spec, progress: Progress) -> dict[str, 
         )
     elif p_periodic >= 0.5:
         f0_hz = best.f0_hz
-        if note := second_source(waveform, periodic, component.f0_hz, landscape.grid):
-            notes.append(note)
+    sets = sets_in(waveform, spec, _MOST_NAMED)
+    several_hz = np.exp(sets.log_f0[sets.best()]).tolist()
+    if len(several_hz) > 1 and p_periodic >= 0.5:
+        notes.append(
+            "several sources explain the sound better than one: "
+            f"{', '.join(f'{hz:.1f}' for hz in several_hz)} Hz. See --max-pitches"
+        )
+    else:
+        several_hz = []
     sd = drift(waveform, periodic)
     shown = np.log([*spec.range_hz, *([best.f0_hz / 1.1, best.f0_hz * 1.1] if outside_hz else [])])
     return {
@@ -162,6 +170,7 @@ def _infer(response: xr.DataArray, spec: Spec, progress: Progress) -> dict[str, 
             for hill in inside
         ),
         "notes": notes,
+        "several_hz": tuple(several_hz),
         "profile": posterior.profile.sel(
             f0_hz=slice(np.exp(shown.min() - _EDGE), np.exp(shown.max() + _EDGE))
         ),

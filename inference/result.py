@@ -83,6 +83,12 @@ class PitchResult:
     response: xr.DataArray
     cells: Cells
     source: dict[str, Any] = field(default_factory=dict)
+    several_hz: tuple[float, ...] = ()
+
+    @property
+    def pitches_hz(self) -> tuple[float, ...]:
+        """Those of several sources, if they explain the sound better than one, or the pitch, if any."""
+        return self.several_hz or (() if self.f0_hz is None else (self.f0_hz,))
 
     @property
     def interval_hz(self) -> tuple[float, float] | None:
@@ -123,6 +129,7 @@ class PitchResult:
         return self.source | {
             "f0_hz": self.f0_hz,
             "interval_hz": self.interval_hz,
+            "pitches_hz": list(self.pitches_hz),
             "p_periodic": self.p_periodic,
             "p_within_50_cents": self.probability_within(50),
             "log_bayes_factor": self.log_bayes_factor,
@@ -198,4 +205,5 @@ def load_result(path: str | Path) -> PitchResult:
         response=saved["response"],
         cells=Cells(*(saved[f"cell_{name}"].values for name in ("low", "high", "log_mass"))),
         source=json.loads(saved.attrs["source"]),
+        several_hz=tuple(named) if len(named := summary.get("pitches_hz", ())) > 1 else (),
     )

@@ -95,11 +95,15 @@ class Laplace:
     def _best(self) -> Anchor:
         return max(self.anchors, key=lambda anchor: anchor.expansion.value)
 
+    @property
+    def waveform(self) -> Array:
+        """Of the modes that were found, the one that fits the response best."""
+        best = self._best
+        return best.marginal(POWER).mode if self.likelihood.is_gaussian else best.waveform
+
     @cached_property
     def _residuals(self) -> Array:
-        best = self._best
-        waveform = best.marginal(POWER).mode if self.likelihood.is_gaussian else best.waveform
-        return self.likelihood.nerve.residuals(waveform, self.likelihood.response)
+        return self.likelihood.nerve.residuals(self.waveform, self.likelihood.response)
 
     @property
     def residual_ratio(self) -> float:

@@ -3,6 +3,8 @@
 Each part declares its own variables. This joins them: period, component, source, background, ear.
 """
 
+import math
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -31,6 +33,7 @@ def build_model(
     duration_s: float | None = None,
     f0_hz: float | None = None,
     colour: Array | Fit | None = None,
+    max_pitches: int | None = None,
 ) -> pm.Model:
     """The model of one window. Inside a model of your own, it joins that and follows its variables.
 
@@ -43,6 +46,9 @@ def build_model(
         only free variable. To fix the period and keep the other variables, use `pymc.do`.
     colour
         For the fixed-period view of a coloured background: its log power, then its colour.
+    max_pitches
+        Gives the model of up to so many sources. It has `count` and `snr_db`, and for each source such
+        variables as ``source_0::period``, ``source_0::share`` and ``source_0::periodic``.
 
     Returns
     -------
@@ -60,10 +66,12 @@ def build_model(
     window = window_of(
         spec, (duration_s or 0) * rate_hz if observed is None else observed.shape[-1]
     )
+    if f0_hz is not None and max_pitches is not None:
+        raise ValueError("the fixed-period view has one source: fix several periods with pymc.do")
     if f0_hz is None:
         # The user's own variables keep their names, so ours are set apart from them.
         with pm.Model("model" if spec.variables else "", spec.ear.coordinates(window)) as model:
-            declare(spec, window, observed)
+            declare(spec, window, observed, most=max_pitches)
         return model
     fit = colour if isinstance(colour, Fit) else spec.background.given(window, colour)
     prior = Mixture(spec, window.samples).at(checked_f0(f0_hz, spec).item(), fit)
@@ -76,42 +84,83 @@ def declare(
     spec: Spec,
     window: Window,
     observed: Array | None = None,
-    f0_hz: float | None = None,
+    f0_hz: Sequence[float] = (),
     periodic: bool | None = None,
+    most: int | None = None,
 ) -> None:
-    """Every variable of the generative model, of which the pitch and its presence may be given."""
+    """Every variable of the generative model, of which the pitches and their presence may be given."""
     parts = spec.symbolic()
-    sound, source, lowest_hz = parts.sound, parts.source, f0_hz or spec.period.min_hz
     if periodic is None:
         is_periodic = pm.Bernoulli("is_periodic", parts.period.p_periodic)
     else:
         is_periodic = pm.Deterministic("is_periodic", pt.as_tensor(np.int64(periodic)))
-    if f0_hz is None:
-        period = PeriodPrior(parts.period, spec.range_hz).declare()  # (3.5)
+    if most is None and len(f0_hz) < 2:
+        sounding, noise_power = _one_source(spec, window, *f0_hz)
     else:
-        period = pm.Deterministic("period", pt.as_tensor(np.float64(1 / f0_hz)))
-    f0 = pm.Deterministic("f0_hz", 1 / period)
-
-    component = pm.Categorical("component", p=pt.exp(log_weights(sound, source)).ravel())  # (3.6)
-    timbres, shapes = source.counts
-    snr, timbre, shape = (
-        component // (timbres * shapes),
-        component // shapes % timbres,
-        component % shapes,
-    )
-    for name, value in (
-        {"snr_db": sound.snrs_db()[snr]} | source.labels(f0, timbre, shape)
-    ).items():
-        pm.Deterministic(name, value)
-
-    noise_power = sound.noise_powers()[snr]
-    sounding = source.declare(window, f0, timbre, shape, POWER - noise_power, lowest_hz)
+        sounding, noise_power = _sources(
+            spec.without_alternatives, window, is_periodic, f0_hz, most
+        )
     mean, power = is_periodic * sounding, pt.switch(is_periodic, noise_power, POWER)
 
     def waveform(name: str, observed: Array | None) -> Tensor:
         return parts.background.declare(window, mean, power, name, dims="time", observed=observed)
 
-    parts.ear.declare(window, sound.gain, waveform, observed, fused=False)
+    parts.ear.declare(window, parts.sound.gain, waveform, observed, fused=False)
+
+
+def _pitch(spec: Spec, f0_hz: float | None) -> Tensor:
+    if f0_hz is None:
+        period = PeriodPrior(spec.period.symbolic(), spec.range_hz).declare()  # (3.5)
+    else:
+        period = pm.Deterministic("period", pt.as_tensor(np.float64(1 / f0_hz)))
+    return pm.Deterministic("f0_hz", 1 / period)
+
+
+def _sounding(
+    spec: Spec, window: Window, f0: Tensor, given_hz: float | None, component: Tensor, power: Tensor
+) -> Tensor:
+    source = spec.source.symbolic()
+    timbres, shapes = source.counts
+    timbre, shape = component // shapes % timbres, component % shapes
+    for name, value in source.labels(f0, timbre, shape).items():
+        pm.Deterministic(name, value)
+    return source.declare(window, f0, timbre, shape, power, given_hz or spec.period.min_hz)
+
+
+def _one_source(spec: Spec, window: Window, f0_hz: float | None = None) -> tuple[Tensor, Tensor]:
+    """Its sound, and the background's power."""
+    f0, sound, source = _pitch(spec, f0_hz), spec.sound.symbolic(), spec.source.symbolic()
+    component = pm.Categorical("component", p=pt.exp(log_weights(sound, source)).ravel())  # (3.6)
+    snr = component // math.prod(source.counts)
+    pm.Deterministic("snr_db", sound.snrs_db()[snr])
+    noise_power = sound.noise_powers()[snr]
+    return _sounding(spec, window, f0, f0_hz, component, POWER - noise_power), noise_power
+
+
+def _sources(
+    spec: Spec, window: Window, is_periodic: Tensor, f0_hz: Sequence[float], most: int | None
+) -> tuple[Tensor, Tensor]:
+    """The sum of the first `count` sources, and the background's power."""
+    sound, prior, most = spec.sound.symbolic(), spec.sources, len(f0_hz) if most is None else most
+    chances = np.exp(prior.log_counts(most, 1.0)[1:])
+    further = most - 1 if len(f0_hz) else pm.Categorical("further_sources", p=chances)
+    count = pm.Deterministic("count", is_periodic * (1 + further))
+    snr = pm.Categorical("snr", p=pt.exp(sound.log_weights()))
+    pm.Deterministic("snr_db", sound.snrs_db()[snr])
+    noise_power, levels, sounds = sound.noise_powers()[snr], len(prior.level_db), []
+    shares = pt.as_tensor([np.resize(prior.shares(k + 1), levels) for k in range(most)])[further]
+    for k, given_hz in enumerate(f0_hz or [None] * most):
+        with pm.Model(f"source_{k}"):
+            f0, level = (
+                _pitch(spec, given_hz),
+                pm.Categorical("level", p=np.full(levels, 1 / levels)),
+            )
+            power = pm.Deterministic("share", shares[level]) * (POWER - noise_power)
+            component = pm.Categorical(
+                "component", p=pt.exp(spec.source.symbolic().log_weights()).ravel()
+            )
+            sounds.append((k < count) * _sounding(spec, window, f0, given_hz, component, power))
+    return pm.Deterministic("periodic", pt.sum(sounds, axis=0), dims="time"), noise_power
 
 
 def _mixed(prior: GaussianMixture, name: str, observed: Array | None) -> Tensor:

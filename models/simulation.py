@@ -2,6 +2,7 @@
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 
 from .loading import SpecLike, load_spec
 from .response import checked_f0, window_of
@@ -17,14 +18,19 @@ def simulate(
     duration_s: float = 0.08,
     draws: int = 1,
     *,
-    f0_hz: float | None = None,
+    f0_hz: ArrayLike | None = None,
     periodic: bool | None = True,
     seed: Seed = 0,
+    max_pitches: int | None = None,
 ) -> xr.Dataset:
     """Draw sounds and responses from the generative model. They are not rescaled.
 
     Parameters
     ----------
+    f0_hz
+        Fixes the pitch, or with a list, the pitches of so many sources.
+    max_pitches
+        Draws the number of sources too, from the spec's prior cut to this.
     periodic
         Whether the sounds have a pitch. With None that is drawn too, by the spec's `p_periodic`.
 
@@ -38,21 +44,26 @@ def simulate(
         {"spec": spec.to_toml()},
         window_of(spec, duration_s * spec.sound.sample_rate_hz),
     )
-    rows = 3 + len(spec.ear.coordinates(window).get("channel", ()))
+    rows = 3 * (max_pitches or np.asarray(f0_hz).size) + len(
+        spec.ear.coordinates(window).get("channel", ())
+    )
     most = max(MAX_DRAWN_VALUES // rows // max(window.samples, 1000), 1)
     if not 1 <= draws <= most:
         raise ValueError(
             f"{draws} draws are past the limit, which is from 1 to {most} at this size"
         )
-    f0_hz = None if f0_hz is None else checked_f0(f0_hz, spec).item()
+    if f0_hz is not None and max_pitches is not None:
+        raise ValueError("give either f0_hz or max_pitches")
+    pitches_hz = [] if f0_hz is None else checked_f0(f0_hz, spec).tolist()
 
     import pymc as pm  # only now, so that a refusal need not wait for it
 
     from .graph import declare
 
     with pm.Model(coords=spec.ear.coordinates(window), model=None) as model:
-        declare(spec, window, None, f0_hz, periodic)
-    names = [name for name in model.named_vars if not name.startswith(("innovation", "periodic_"))]
+        declare(spec, window, None, pitches_hz, periodic, max_pitches)
+    inner = "innovation", "periodic_"
+    names = [name for name in model.named_vars if not name.split("::")[-1].startswith(inner)]
     draw, rng = compile_draws([], [model[name] for name in names]), np.random.default_rng(seed)
     values = zip(*(draw(rng) for _ in range(draws)), strict=True)
     variables = {

@@ -117,7 +117,9 @@ class Together(Mixture):
     def used(self, timbre: int, shape: int, power: float, *window_and_noise: Any) -> Array:
         """As `Lines.used`."""
         each = [
-            self._alone.spectrum(o.f0_hz).used(o.timbre, o.shape, o.share * power, *window_and_noise)
+            self._alone.spectrum(o.f0_hz).used(
+                o.timbre, o.shape, o.share * power, *window_and_noise
+            )
             for o in self._form.choices[shape]
         ]
         return np.sum(each, axis=0)

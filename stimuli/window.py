@@ -42,16 +42,17 @@ class Window:
 
 
 def read_window(
-    path: str | Path,
+    path: str | Path | Recording,
     start_s: float | None = None,
     duration_s: float | None = None,
     channel: int | None = None,
     longest_s: float = np.inf,
+    usual_s: float = WINDOW_S,
 ) -> Window:
     """Read one window of a file.
 
     With neither `start_s` nor `duration_s`, a file of up to 200 ms is read whole. Otherwise the
-    duration is 80 ms unless given, and the start is where the sound is loud and sustained unless
+    duration is `usual_s` unless given, and the start is where the sound is loud and sustained unless
     given. `channel`, counted from 0, is where that is judged; all channels are returned.
     """
     if start_s is not None and not 0 <= start_s <= _LATEST_START_S:
@@ -60,13 +61,13 @@ def read_window(
         raise ValueError(f"the duration must be a positive number of seconds, not {duration_s}")
     if (duration_s or 0) > (longest_s := min(longest_s, _LATEST_START_S)):
         raise ValueError(f"a window of {duration_s:g} s is past the limit of {longest_s:.3f} s")
-    recording = Recording(path)
+    recording = path if isinstance(path, Recording) else Recording(path)
     rate_hz, notes = recording.rate_hz, []
     if channel is not None and not 0 <= channel < recording.channels:
         raise ValueError(
             f"there is no channel {channel}: the file has {recording.channels}, counted from 0"
         )
-    first, length = round((start_s or 0) * rate_hz), round((duration_s or WINDOW_S) * rate_hz)
+    first, length = round((start_s or 0) * rate_hz), round((duration_s or usual_s) * rate_hz)
     if start_s is None:
         hop = max(round(_HOP_S * rate_hz), 1)
         moments, total = _moments(recording, hop, channel)

@@ -10,6 +10,7 @@ from ...inference.posterior import Cells, integrate
 from ...inference.search.landscape import Landscape
 from ...inference.search.peaks import find_peaks
 from ...inference.search.screen import Grid, local_maxima, parabola
+from ...inference.several.pitches import from_solver
 from ...inference.solver import Laplace
 from ...models.arrays import Array
 
@@ -45,6 +46,10 @@ class Percept(Protocol):
         """Whether the sound has a pitch at all. A model that cannot tell always finds one."""
         return True
 
+    def pitches(self, most: int) -> tuple[list[float], list[float]]:
+        """Those of up to so many sources, the lowest first, and their probabilities."""
+        raise ValueError("this model gives one pitch, and cannot count sources")
+
 
 def _below(limit_hz: float, low_hz: float, high_hz: float) -> float:
     """The top of a range, cut to what the sample rate can carry."""
@@ -79,6 +84,10 @@ class Inference(Percept):
         laplace = self.laplace
         odds = laplace.posterior(_PLAIN_FLOPS).cells.total - laplace.no_pitch
         return bool(odds + special.logit(laplace.spec.period.p_periodic) > 0)
+
+    def pitches(self, most: int) -> tuple[list[float], list[float]]:
+        sets, _ = from_solver(self.laplace, most)
+        return np.exp(sets.log_f0[sets.best()]).tolist(), sets.probabilities[sets.best()].tolist()
 
 
 @dataclass(frozen=True)
@@ -122,6 +131,10 @@ class Blurred(Percept):
 
     def is_pitched(self) -> bool:
         return self.heard.is_pitched()
+
+    def pitches(self, most: int) -> tuple[list[float], list[float]]:
+        f0_hz, chances = self.heard.pitches(most)
+        return np.sort(f0_hz * self.rng.lognormal(0, self.sd, len(f0_hz))).tolist(), chances
 
     def peaks(self, low_hz: float, high_hz: float, count: int) -> list[tuple[float, float]]:
         factor = float(self.rng.lognormal(0, self.sd))

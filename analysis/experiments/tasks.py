@@ -1,4 +1,4 @@
-"""What an observer is asked. Every task but `Detect` forces a pitch as its answer."""
+"""What an observer is asked. Every task but `Detect` and `Count` forces a pitch as its answer."""
 
 from dataclasses import dataclass, field
 
@@ -162,4 +162,25 @@ class Detect:
         return Answer(f0_hz, self.responses[percept.is_pitched()], [], [f0_hz], [float(strength)])
 
 
-Task = Choice | Match | HigherOrLower | Detect
+@dataclass(frozen=True)
+class Count:
+    """Say how many pitches there are, up to `most`. They are the answer's candidates."""
+
+    range_hz: tuple[float, float]
+    most: int = 2
+
+    def __post_init__(self) -> None:
+        _check_range(*self.range_hz)
+
+    @property
+    def responses(self) -> list[str]:
+        """The possible responses."""
+        return list(map(str, range(self.most + 1)))
+
+    def answer(self, percept: Percept) -> Answer:
+        """Its `f0_hz` is the lowest, or 0 if there is none."""
+        f0_hz, chances = percept.pitches(self.most)
+        return Answer(min(f0_hz, default=0.0), str(len(f0_hz)), [], f0_hz, chances)
+
+
+Task = Choice | Match | HigherOrLower | Detect | Count

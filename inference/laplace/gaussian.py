@@ -221,7 +221,9 @@ class HiddenMarginal(Marginal):
 
     def weigh(self, basis: Basis) -> Array:
         weighted = basis.weighted(self.noise)
-        return weighted - self.noise.solve(self.factor.colour(self.factor.whiten(weighted.copy())).T).T
+        return (
+            weighted - self.noise.solve(self.factor.colour(self.factor.whiten(weighted.copy())).T).T
+        )
 
     def mode_with(self, source: Array) -> Array:
         return self.mode + self.factor.colour(self.factor.whiten(self.noise.solve(source).copy()))

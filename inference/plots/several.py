@@ -39,8 +39,10 @@ def plot_tracks(tracks: Any, axes: Sequence[Axes] | None = None) -> list[Axes]:
     """The pitches and their notes, in one axes."""
     (ax,) = axes or [plt.subplots(figsize=(11, 5), layout="constrained")[1]]
     f0_hz, chances = tracks.frames["f0_hz"].values, tracks.frames["probability"].values
-    time_s, shading = np.repeat(tracks.time_s, f0_hz.shape[1]), {"vmin": 0, "vmax": 1}
-    dots = ax.scatter(time_s, f0_hz, 7, chances, cmap="Blues", linewidths=0, rasterized=True, **shading)
+    time_s = np.repeat(tracks.time_s, f0_hz.shape[1])
+    dots = ax.scatter(
+        time_s, f0_hz, 7, chances, cmap="Blues", linewidths=0, rasterized=True, vmin=0, vmax=1
+    )
     ax.figure.colorbar(dots, ax=ax, label="probability that the pitch is there", pad=0.01)
     pitch_axis(ax, tracks)
     ax.set(xlabel="time (s)", xlim=(0, tracks.time_s[-1] + tracks.hop_s))

@@ -124,7 +124,10 @@ def _tuned(
         at, is_near = _nearest(peaks, at, log_hz, rank, cycles)
         if is_near:
             to_f0, to_stiffness = of_f0 + of_both * stretch, of_both + of_stiffness * stretch
-            miss, variance = peaks[at].log_hz - log_hz, to_f0 + to_stiffness * stretch + variances[at]
+            miss, variance = (
+                peaks[at].log_hz - log_hz,
+                to_f0 + to_stiffness * stretch + variances[at],
+            )
             # A peak pulls as far as it is likely to be this partial, and not chance or another source's.
             own = _density(miss, variance)
             gain = own / (own + 3 * rates[at] + 0.02 * cycles) / (variance + miss**2 / 3)
@@ -162,11 +165,17 @@ def followed(heard: Peaks, starts: Array, timbres: Array, s: Scales) -> Candidat
             partial.expected -= s.low_fall * np.log(1 + (_LOW_HZ / hz) ** 2)
             partial.expected -= s.high_fall * np.log(1 + (hz / _HIGH_HZ) ** 2)
             odds = s.trust + s.trust_by_level * (partial.mask + 5)
-            odds += s.trust_by_hz * (log_hz - PIVOT_PARTIAL) + s.trust_by_floor * (np.log(floor) + 10)
+            odds += s.trust_by_hz * (log_hz - PIVOT_PARTIAL) + s.trust_by_floor * (
+                np.log(floor) + 10
+            )
             partial.trust = 1 / (1 + np.exp(-odds))
             at, is_near = _nearest(peaks, at, log_hz, rank, hz * heard.duration_s)
             if is_near:
                 peak = peaks[at]
-                partial.log_hz, partial.level, partial.power = peak.log_hz, peak.level, np.exp(peak.level)
+                partial.log_hz, partial.level, partial.power = (
+                    peak.log_hz,
+                    peak.level,
+                    np.exp(peak.level),
+                )
                 partial.fit = _density(peak.log_hz - log_hz, variances[at]) / rates[at]
     return Candidates(log_f0, sd, nats, partials, counts)

@@ -10,20 +10,17 @@ from ...models.arrays import Array
 from ...models.covariances.gaussians import condition
 from ...models.covariances.noise import Noise
 from ...models.covariances.partials import Basis, Columns
-from ...models.loading import SEVERAL_PRESET
 from ...models.part import POWER
 from ...models.together import Option, joined
 from ..laplace.anchor import Anchor
 from ..laplace.gaussian import Marginal, Projection
-from ..choices import widened
 from ..search.landscape import Landscape
 from ..search.peaks import find_peaks
 from ..search.screen import Grid
 from ..solver import Laplace
 from .joint import Joint, best_joint
-from .peaks import peaks_of
 from .sets import Sets, is_inside, log_priors
-from .spectral import peak_evidence
+from .spectral import sets_in
 
 _STARTS = 3
 """Single periods from which a pair is sought, since the best may be the pair's common period."""
@@ -83,7 +80,9 @@ class _Search:
 
     def __init__(self, laplace: Laplace, most: int) -> None:
         self.laplace, self.spec, self.anchors = laplace, laplace.spec, list(laplace.anchors)
-        self.log_priors = log_priors(self.spec.sources.log_counts(most, self.spec.period.p_periodic))
+        self.log_priors = log_priors(
+            self.spec.sources.log_counts(most, self.spec.period.p_periodic)
+        )
         self.joints: dict[Found, Joint] = {}
 
     def joint(self, found: Found) -> Joint:
@@ -110,7 +109,10 @@ class _Search:
         """With the best further source, which may take the place of one."""
         joint, rest = self.joint(found), tuple(f for k, f in enumerate(found) if k != without)
         others = [one for k, one in enumerate(joint.terms[0].choice) if k != without]
-        return (*rest, *self.peaks([_Among(joint, others, self.spec.sources.shares(len(rest) + 1))], 1))
+        return (
+            *rest,
+            *self.peaks([_Among(joint, others, self.spec.sources.shares(len(rest) + 1))], 1),
+        )
 
     def repicked(self, found: Found) -> Found:
         """Each source in turn, from the first, until none moves."""
@@ -124,13 +126,13 @@ class _Search:
 
     def guesses(self, most: int) -> dict[int, Found]:
         """For each count, the set that the peaks of the most probable waveform suggest."""
-        rate_hz, spec = self.spec.sound.sample_rate_hz, widened(SEVERAL_PRESET, *self.spec.range_hz)
-        evidence, waveform = peak_evidence(spec, most), self.anchors[0].marginal(POWER).mode
-        sets = evidence.sets(evidence.candidates(peaks_of(waveform, rate_hz, rate_hz / 2))[1])
+        sets = sets_in(self.laplace.waveform, self.spec, most)
         inside, guesses = is_inside(sets.log_f0, self.spec.range_hz), {}
         for members in sets.members[np.argsort(sets.log_joint)]:
             if inside[members].all():
-                guesses[members.sum()] = tuple((log_f0, _UNCLIMBED) for log_f0 in sets.log_f0[members])
+                guesses[members.sum()] = tuple(
+                    (log_f0, _UNCLIMBED) for log_f0 in sets.log_f0[members]
+                )
         return guesses
 
     def run(self, most: int) -> None:
@@ -187,4 +189,5 @@ def search_sets(laplace: Laplace, most: int) -> tuple[Sets, Callable[[Array], Ar
             return np.zeros((0, laplace.mixture.samples))
         return search.joint(ranked[owners[chosen[0]]]).sounds()[chosen - chosen.min()]
 
-    return Sets(*np.transpose(sources), np.array([0, *bits]), np.array(masses)), sounds
+    log_f0, sd = np.transpose(sources)
+    return Sets(log_f0, sd, np.array([0, *bits]), np.array(masses)), sounds

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -46,7 +46,9 @@ class Term(NamedTuple):
     choice: tuple[Option, ...]
 
 
-def given(projection: Projection, others: Sequence[Option], power: float) -> tuple[float, Projection]:
+def given(
+    projection: Projection, others: Sequence[Option], power: float
+) -> tuple[float, Projection]:
     """The gain from some sources, and what more could be gained once they are part of the background."""
     if not others:
         return 0.0, projection
@@ -67,7 +69,9 @@ def _heights(
     measurements, heights = {}, []
     for option in options:
         if (own := option.columns) not in measurements:
-            measurements[own] = Projection(rest.gradient[own], rest.precision[own, own]).as_measurement()
+            measurements[own] = Projection(
+                rest.gradient[own], rest.precision[own, own]
+            ).as_measurement()
         alone = measurements[own].gains(option.covariance[None], power * option.share)[0]
         heights.append(alone + option.log_weight)
     return gain + sum(option.log_weight for option in others) + np.array(heights)
@@ -158,14 +162,19 @@ class Joint:
         """At the mode of waveform and background under the leading choice."""
         if laplace.likelihood.is_gaussian and not laplace.mixture.background.is_fitted:
             return self.anchor
-        own, leader = self.as_one_source(laplace, 1), Component(self.f0_hz[0], self.terms[0].snr, 0, 0)
+        own, leader = (
+            self.as_one_source(laplace, 1),
+            Component(self.f0_hz[0], self.terms[0].snr, 0, 0),
+        )
         return own.search.refit(own.anchors[0], leader, convincing=False).under(laplace.mixture)
 
     def sounds(self) -> Array:
         """(source, time): the most probable, under the leading choice."""
         (_, snr, choice), mixture = self.terms[0], self.anchor.mixture
         (projection,) = self.anchor.marginal(mixture.noise_powers[snr]).project([self.basis])
-        _, mean = projection.posterior(mixture.powers[snr] * joined(choice, projection.gradient.size))
+        _, mean = projection.posterior(
+            mixture.powers[snr] * joined(choice, projection.gradient.size)
+        )
         return np.array([self.basis.matrix[:, one.columns] @ mean[one.columns] for one in choice])
 
 
@@ -197,7 +206,7 @@ def joint_evidence(
     spec = load_spec(spec).without_alternatives
     if (periods := checked_f0(f0_hz, spec)).size > MAX_SOURCES:
         raise ValueError(f"{periods.size} periods are past the limit of {MAX_SOURCES}")
-    options = {"gradients": gradients, "seed": seed, "progress": progress}
+    options: dict[str, Any] = {"gradients": gradients, "seed": seed, "progress": progress}
     if periods.size == 1:
         return log_evidence(response, spec, periods, method, **options)[0].drop_vars("f0_hz")
     is_sampled = check_method(response, spec, method, gradients)

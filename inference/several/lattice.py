@@ -4,7 +4,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
-from scipy import ndimage
+from scipy import ndimage, special
 
 from ...models.arrays import Array, kernel
 from ...models.sources.ensemble import Ensemble
@@ -14,9 +14,11 @@ _KEPT = 64
 """The best sets of each frame."""
 _SAME_NOTE = 70 * np.log(2) / 1200
 """In log f0: a pitch that has moved less than this since the last frame is the same one."""
-_COUNT_S, _COUNT_ROUNDS, _STUBBORN = 4.0, 2, 0.1
-"""The prior over the count is learnt from so long a span around each frame, in so many rounds. The
-spec's own keeps this share."""
+_STYLE_S, _STYLE_ROUNDS, _STUBBORN = 4.0, 2, 0.1
+"""The priors are learnt from so long a span around each frame, in so many rounds. The spec's own prior
+over the count keeps this share."""
+DOUBLED_BY_CHANCE = 0.08
+"""How often a further source lies on a low harmonic of another, if their periods are independent."""
 
 
 def leading(sets: Sets) -> Sets:
@@ -64,23 +66,37 @@ def _smoothed(weights: list[Array], links: list[Array]) -> list[Array]:
     return forward
 
 
+def _nearby(values: list[Array], hop_s: float) -> Array:
+    span = max(round(_STYLE_S / hop_s), 1)
+    return np.maximum(ndimage.uniform_filter1d(values, span, axis=0), 0)
+
+
 def linked(frames: list[Sets], log_counts: Array, prior: Ensemble) -> list[Sets]:
     """The frames' sets with their posteriors, given all the frames.
 
-    A quartet stays a quartet, so the prior over the count moves towards the counts found nearby.
+    A quartet stays a quartet, and goes on doubling its notes at the octave. So the priors over the count
+    and over doublings move towards what is found nearby, by expectation and maximisation.
     """
     chance, hop_s = np.exp(-prior.change_nats), prior.hop_ms / 1000
     links = [_links(a.bits, carried(a, b.log_f0), b.bits, chance) for a, b in pairwise(frames)]
-    sizes, counts = [np.bitwise_count(sets.bits) for sets in frames], np.exp(log_counts) + 1e-200
-    shifts = np.zeros((len(frames), counts.size))
-    for _ in range(1 + _COUNT_ROUNDS):
-        heights = (s.log_joint + own[k] for s, own, k in zip(frames, shifts, sizes, strict=True))
+    sizes = [np.bitwise_count(sets.bits) for sets in frames]
+    counts, added = special.softmax(log_counts[1:]) + 1e-200, np.arange(log_counts.size - 1)
+    by_size, by_doubling = np.zeros((len(frames), log_counts.size)), np.zeros(len(frames))
+    for _ in range(1 + _STYLE_ROUNDS):
+        heights = (
+            sets.log_joint + by_size[i, sizes[i]] + by_doubling[i] * sets.doublings
+            for i, sets in enumerate(frames)
+        )
         # Frames overlap, so each counts for only a share of its evidence.
         posteriors = _smoothed([np.exp((h - h.max()) / prior.repeats) for h in heights], links)
-        found = [np.bincount(*pair, counts.size) for pair in zip(sizes, posteriors, strict=True)]
-        nearby = ndimage.uniform_filter1d(found, max(round(_COUNT_S / hop_s), 1), axis=0)
+        found = [
+            np.bincount(*pair, log_counts.size) for pair in zip(sizes, posteriors, strict=True)
+        ]
         # Whether there is any pitch at all is left to the spec, so that rests stay empty.
-        pitched = np.maximum(nearby[:, 1:], 0) + _STUBBORN * counts[1:] / counts[1:].sum()
-        shifts[:, 1:] = np.log(pitched / pitched.sum(axis=1)[:, None] * counts[1:].sum() / counts[1:])
+        pitched = _nearby(found, hop_s)[:, 1:] + _STUBBORN * counts
+        by_size[:, 1:] = np.log(pitched / pitched.sum(axis=1, keepdims=True) / counts)
+        doubled = _nearby([p @ s.doublings for p, s in zip(posteriors, frames, strict=True)], hop_s)
+        rate = (doubled + DOUBLED_BY_CHANCE) / (pitched @ added + 1)
+        by_doubling = np.log(rate / DOUBLED_BY_CHANCE)
     pairs = zip(frames, posteriors, strict=True)
     return [replace(sets, log_joint=np.log(posterior + 1e-300)) for sets, posterior in pairs]

@@ -73,7 +73,11 @@ def log_likelihoods(found: Candidates, sets: Array, s: Scales, powers: Array) ->
 
     `powers` is (candidate, rank), and is left with the expected powers of the last set's partials.
     """
-    out, sources, partials = np.zeros(sets.size), np.zeros(found.counts.size, _SOURCE), found.partials
+    out, sources, partials = (
+        np.zeros(sets.size),
+        np.zeros(found.counts.size, _SOURCE),
+        found.partials,
+    )
     scatters = np.exp(s.scatter + s.scatter_by_rank * LOG_RANKS[:RANKS])
     walks = np.exp(s.level_walk), np.exp(s.level_step), np.exp(s.slope_walk)
     variances = np.exp(s.level_variance), np.exp(s.slope_variance), np.exp(s.odd_variance)
@@ -100,7 +104,11 @@ def log_likelihoods(found: Candidates, sets: Array, s: Scales, powers: Array) ->
                 if source.log_hz == place:
                     partial = partials[source.candidate, source.rank]
                     hidden *= _weighed(source, partial, scatters[source.rank], absent)
-                    claims, trust, sharing = claims + source.claim, trust + partial.trust, sharing + 1
+                    claims, trust, sharing = (
+                        claims + source.claim,
+                        trust + partial.trust,
+                        sharing + 1,
+                    )
             out[number] += trust / sharing * np.log(claims * hidden)
             for k in range(size):
                 source = sources[k]
@@ -111,7 +119,9 @@ def log_likelihoods(found: Candidates, sets: Array, s: Scales, powers: Array) ->
                     source.owned += own
                     source.low += own * (rank < _LOW_RANKS)
                     _learnt(source, own, pull, walks)
-                    source.log_hz = partials[c, rank + 1].log_hz if rank + 1 < counts[c] else _NO_MORE
+                    source.log_hz = (
+                        partials[c, rank + 1].log_hz if rank + 1 < counts[c] else _NO_MORE
+                    )
         for k in range(size):
             source = sources[k]
             share = np.log(source.share + _LEAST_SHARE)

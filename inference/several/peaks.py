@@ -25,7 +25,9 @@ _CLEAR = 15.0
 """Over the floor: where a peak starts to count in full towards the power that levels are measured from."""
 _NEIGHBOURS = 10
 
-PEAK = np.dtype([(name, float) for name in ("hz", "log_hz", "level", "snr", "bins", "blur", "skirt")])
+PEAK = np.dtype(
+    [(name, float) for name in ("hz", "log_hz", "level", "snr", "bins", "blur", "skirt")]
+)
 """`level` is a peak's share of all the peaks' power, `snr` its height over the floor, and `skirt` that
 of its neighbours' flanks over it, all as logs. `bins` is how many independent ones it averages, and
 `blur` the log of its squared width over that of a steady partial."""
@@ -71,9 +73,9 @@ def peaks_in(
     if together:
         powers, averaged = powers.mean(axis=0, keepdims=True), float(len(frames))
     quartile = special.gammaincinv(averaged, 0.25) / averaged
-    axes = rate_hz / size, length / rate_hz
+    step_hz, duration_s = rate_hz / size, length / rate_hz
     rows = zip(powers / powers.sum(axis=1, keepdims=True), maskers, strict=True)
-    return [Peaks(*_found(*row, *axes, averaged, quartile), *axes) for row in rows]
+    return [_found(*row, step_hz, duration_s, averaged, quartile) for row in rows]
 
 
 @kernel
@@ -108,19 +110,28 @@ def _smoothed(powers: Array, lobe: float) -> tuple[Array, Array]:
 
 @kernel
 def _found(
-    powers: Array, masker: float, step_hz: float, duration_s: float, averaged: float, quartile: float
-) -> tuple[Array, Array, Array]:
+    powers: Array,
+    masker: float,
+    step_hz: float,
+    duration_s: float,
+    averaged: float,
+    quartile: float,
+) -> Peaks:
     lobe = _LOBE_BINS / duration_s / step_hz
     spectrum, widths = _smoothed(powers, lobe)
     floor = _floor(powers, step_hz, duration_s) / quartile
     floor = (floor + _DEPTH / lobe + masker / powers.size) * widths
-    peaks, count, total = np.empty(powers.size // 2, PEAK), 0, 1e-30
+    peaks: Array = np.empty(powers.size // 2, PEAK)
+    count, total = 0, 1e-30
     for i in range(3, powers.size - 1):
         bins = averaged * widths[i] / lobe
         if not spectrum[i - 1] < spectrum[i] >= spectrum[i + 1]:
             continue
         if spectrum[i] > floor[i] * (1 + (_LOWEST_PEAK - 1) / np.sqrt(bins)):
-            left, right = np.log(spectrum[i - 1] / spectrum[i]), np.log(spectrum[i + 1] / spectrum[i])
+            left, right = (
+                np.log(spectrum[i - 1] / spectrum[i]),
+                np.log(spectrum[i + 1] / spectrum[i]),
+            )
             bend, peak = 1e-9 - left - right, peaks[count]
             shift = (right - left) / (2 * bend)
             peak.hz, peak.level = (i + shift) * step_hz, np.log(spectrum[i]) + bend * shift**2 / 2
@@ -135,4 +146,4 @@ def _found(
         for j in range(max(i - _NEIGHBOURS, 0), min(i + _NEIGHBOURS + 1, count)):
             flanks += (j != i) * shares[j] / (1 + ((peak.hz - peaks[j].hz) / reach_hz) ** 2) ** 2
         peak.level, peak.skirt = np.log(shares[i]), np.log(flanks / shares[i])
-    return peaks, spectrum / total, floor / total
+    return Peaks(peaks, spectrum / total, floor / total, step_hz, duration_s)

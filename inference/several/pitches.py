@@ -8,14 +8,15 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from ...models.arrays import Array
-from ...models.backgrounds.white import White
 from ...models.hearing import prepare, respond
 from ...models.loading import SEVERAL_PRESET, SpecLike, load_spec
 from ...models.response import checked
 from ...models.seeds import Seed, seed_number
 from ...models.spec import Spec
 from ..choices import Evidence, chosen_evidence, fit_range, widened
+from ..solver import Laplace
 from ..threads import Progress, own_threads, quietly
+from .full import search_sets
 from .peaks import peaks_of
 from .result import Pitches
 from .separation import separated
@@ -47,13 +48,24 @@ def by_peaks(waveform: Array, spec: Spec, most: int, top: float) -> tuple[Sets, 
     return evidence.sets(found), separation
 
 
-def _by_solver(
-    response: xr.DataArray, spec: Spec, most: int, progress: Progress
+def from_solver(
+    laplace: Laplace, most: int, evidence: Evidence | None = None, top: float = np.inf
 ) -> tuple[Sets, Separation]:
-    from ..solver import Laplace
-    from .full import search_sets
+    """The sets for a response. The spectral evidence is that of the waveform behind it."""
+    spec = laplace.spec.without_alternatives
+    if chosen_evidence(spec, evidence, takes_an_ear=True) == "spectral":
+        return by_peaks(laplace.waveform, spec, most, min(top, top_hz(spec, np.inf)))
+    if spec is not laplace.spec:
+        raise ValueError("the full evidence of several sources cannot have alternatives")
+    return search_sets(laplace, most)
 
-    return search_sets(Laplace(response, spec, progress), most)
+
+def checked_choices(
+    spec: Spec, max_pitches: int, evidence: Evidence | None
+) -> tuple[int, Evidence]:
+    """The most sources and the evidence, once both are known to be possible."""
+    spec.sources.log_counts(max_pitches, spec.period.p_periodic)
+    return int(max_pitches), chosen_evidence(spec, evidence, takes_an_ear=True)
 
 
 @own_threads()
@@ -79,8 +91,9 @@ def estimate_pitches(
     max_pitches
         The most sources that the prior allows: up to 8.
     evidence
-        ``"spectral"`` scores the spectrum's peaks in milliseconds, and is the default where it honours
-        the spec. ``"full"`` is the Laplace evidence of the declared model, through any ear, in seconds.
+        ``"spectral"`` scores the spectrum's peaks, and is the default where it honours the spec. With an
+        ear, they are those of the waveform that the nerve's response implies. ``"full"`` is the Laplace
+        evidence of the declared model: thousands of times slower, and for sounds that are truly steady.
 
     Examples
     --------
@@ -90,39 +103,41 @@ def estimate_pitches(
     array([220., 311.])
     """
     spec, seed = widened(spec, None, fmax_hz).without_alternatives, seed_number(seed)
-    evidence, _ = chosen_evidence(spec, evidence), spec.sources.log_counts(max_pitches, 0.5)
+    most, evidence = checked_choices(spec, max_pitches, evidence)
     prepared = prepare(sound, rate_hz, spec, channel)
-    waveform, most, model_hz = prepared.waveform, int(max_pitches), spec.sound.sample_rate_hz
+    waveform, model_hz, top = prepared.waveform, spec.sound.sample_rate_hz, top_hz(spec, rate_hz)
     spec, notes = fit_range(spec, waveform.size, fmin_hz, fmax_hz)
     if not waveform.any():
         sets, separation, notes = Sets.of_silence(), lambda _: waveform[:0], ["the sound is silent"]
-    elif evidence == "spectral":
-        sets, separation = by_peaks(waveform, spec, most, top_hz(spec, rate_hz))
+    elif evidence == "spectral" and not spec.ear.is_noisy:
+        sets, separation = by_peaks(waveform, spec, most, top)
     else:
-        sets, separation = _by_solver(respond(waveform, spec, seed), spec, most, progress)
+        laplace = Laplace(respond(waveform, spec, seed), spec, progress)
+        sets, separation = from_solver(laplace, most, evidence, top)
     samples = len(np.asarray(sound))
 
     def as_given(chosen: Array) -> Array:
         rows = [soxr.resample(one, model_hz, rate_hz) for one in separation(chosen)]
-        return np.reshape([np.pad(one, (0, samples))[:samples] for one in rows], (-1, samples))
+        sounds = np.reshape([np.pad(one, (0, samples))[:samples] for one in rows], (-1, samples))
+        return sounds / prepared.gain
 
-    remarks = *prepared.notes, *notes
-    return Pitches.of(sets, spec, most, evidence, seed, remarks, rate_hz).with_sounds(
-        lambda chosen: as_given(chosen) / prepared.gain
+    return Pitches.of(
+        sets, as_given, spec, most, evidence, seed, [*prepared.notes, *notes], rate_hz
     )
 
 
 @own_threads()
 def infer_pitches(
-    response: xr.DataArray, spec: SpecLike, *, max_pitches: int = 4, progress: Progress = quietly
+    response: xr.DataArray,
+    spec: SpecLike,
+    *,
+    max_pitches: int = 4,
+    evidence: Evidence | None = None,
+    progress: Progress = quietly,
 ) -> Pitches:
-    """`estimate_pitches` for a response of your own, by the full evidence.
-
-    The sources' sounds are at the spec's rate and the model's level.
-    """
+    """`estimate_pitches` for a response of your own. Its sounds are at the model's rate and level."""
     response = checked(response, spec := load_spec(spec).without_alternatives)
+    most, evidence = checked_choices(spec, max_pitches, evidence)
     spec, notes = fit_range(spec, response.sizes["time"], None, None)
-    spec.sources.log_counts(max_pitches, 0.5)
-    sets, separation = _by_solver(response, spec, int(max_pitches), progress)
-    rate_hz = spec.sound.sample_rate_hz
-    return Pitches.of(sets, spec, max_pitches, "full", 0, (*notes,), rate_hz).with_sounds(separation)
+    sets, separation = from_solver(Laplace(response, spec, progress), most, evidence)
+    return Pitches.of(sets, separation, spec, most, evidence, 0, notes, spec.sound.sample_rate_hz)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -29,7 +29,7 @@ class Pitches:
     Attributes
     ----------
     f0_hz
-        Those of the most probable set, among the sets of the most probable size. The lowest is first.
+        Those that are more likely there than not. The lowest is first.
     intervals_hz
         (pitch, low or high): each one's 95% interval, given that it is there.
     probabilities
@@ -54,25 +54,24 @@ class Pitches:
     seed: int
     spec: Spec
     rate_hz: float
-    _chosen: Array
-    _inside: Array
-    _separation: Any = None
+    _sounds: Callable[[], Array]
     source: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of(
         cls,
         sets: Sets,
+        separation: Callable[[Array], Array],
         spec: Spec,
         most: int,
         evidence: str,
         seed: int,
-        notes: tuple[str, ...],
+        notes: list[str],
         rate_hz: float,
     ) -> Pitches:
         """From a search's sets. A source outside the spec's range is only named in a note."""
         (low_hz, high_hz), inside = spec.range_hz, is_inside(sets.log_f0, spec.range_hz)
-        chosen, chances = sets.best(inside, most), sets.probabilities
+        chosen, chances = sets.best(), sets.probabilities
         own, named, rivals = chosen[inside[chosen]], list(chosen), []
         for one in np.argsort(-sets.posterior @ sets.members):
             is_new = np.all(np.abs(sets.log_f0[named] - sets.log_f0[one]) > UNISON)
@@ -80,20 +79,27 @@ class Pitches:
                 named.append(one)
                 rivals.append((float(np.exp(sets.log_f0[one])), float(chances[one])))
         for hz in np.exp(sets.log_f0[chosen[~inside[chosen]]]):
-            notes += (f"a pitch of {hz:.1f} Hz is outside the range, {low_hz:g}-{high_hz:g} Hz",)
+            notes = [
+                *notes,
+                f"a pitch of {hz:.1f} Hz is outside the range, {low_hz:g}-{high_hz:g} Hz",
+            ]
         intervals_hz = np.exp(sets.log_f0[own, None] + 1.96 * np.outer(sets.sd[own], [-1, 1]))
-        found = np.exp(sets.log_f0[own]), intervals_hz, chances[own], sets.counts(inside, most)
-        about = tuple(rivals), notes, evidence, seed, spec, rate_hz
-        return cls(*found, *about, chosen, inside[chosen])
+        found = (
+            np.exp(sets.log_f0[own]),
+            intervals_hz,
+            chances[own],
+            sets.counts(inside, most),
+        )
 
-    def with_sounds(self, separation: Callable[[Array], Array]) -> Pitches:
-        """A copy that gets its `sounds` from a function of the chosen candidates."""
-        return replace(self, _separation=separation)
+        def sounds() -> Array:
+            return separation(chosen)[inside[chosen]]
+
+        return cls(*found, tuple(rivals), tuple(notes), evidence, seed, spec, rate_hz, sounds)
 
     @cached_property
     def sounds(self) -> Array:
         """(pitch, time): each source without the others and the background, to be played or saved."""
-        return self._separation(self._chosen)[self._inside]
+        return self._sounds()
 
     def summary(self) -> dict[str, Any]:
         """Everything but the sounds and the spec, as plain values for JSON."""
@@ -112,9 +118,13 @@ class Pitches:
 
     def __repr__(self) -> str:
         count = self.f0_hz.size
-        lines = [f"Pitches: {count}, with probability {self.p_count[count]:.2f}, model {self.spec.name}"]
+        lines = [
+            f"Pitches: {count}, with probability {self.p_count[count]:.2f}, model {self.spec.name}"
+        ]
         rows = zip(self.f0_hz, self.intervals_hz, self.probabilities, strict=True)
-        lines += [f"  {hz:.2f} Hz (95%: {a:.2f}-{b:.2f}), probability {p:.2f}" for hz, (a, b), p in rows]
+        lines += [
+            f"  {hz:.2f} Hz (95%: {a:.2f}-{b:.2f}), probability {p:.2f}" for hz, (a, b), p in rows
+        ]
         lines += [f"  rival {hz:.2f} Hz, probability {chance:.2f}" for hz, chance in self.rivals]
         return "\n".join([*lines, *(f"  note: {note}" for note in self.notes)])
 

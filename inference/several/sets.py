@@ -12,6 +12,7 @@ UNISON = 60 * np.log(2) / 1200
 """In log f0: two sources nearer than this have one pitch, so no set holds both."""
 _EDGE = 25 * np.log(2) / 1200
 """A pitch this near the range counts as on its edge."""
+_ON_A_HARMONIC, _TIE = 0.02, 0.1
 
 
 def log_priors(log_counts: Array) -> Array:
@@ -54,7 +55,7 @@ class Sets:
         near = np.abs(self.log_f0[:, None] - self.log_f0) < np.log(2) / 24
         return self.members @ near
 
-    @property
+    @cached_property
     def probabilities(self) -> Array:
         """For each candidate, that there is such a source."""
         return np.minimum(self.posterior @ self.holding, 1)
@@ -63,8 +64,18 @@ class Sets:
         """The posterior over how many there are of some candidates."""
         return np.bincount(self.members[:, counted].sum(axis=1), self.posterior, most + 1)
 
-    def best(self, counted: Array, most: int) -> Array:
-        """The most probable set's candidates, lowest first, among those with the likeliest count."""
-        right = self.members[:, counted].sum(axis=1) == self.counts(counted, most).argmax()
-        chosen = np.flatnonzero(self.members[np.argmax(self.posterior * right)])
+    @cached_property
+    def doublings(self) -> Array:
+        """For each set: how many of its sources lie on the second, third or fourth harmonic of another."""
+        ratios = np.exp(self.log_f0 - self.log_f0[:, None])
+        doubles = np.abs(ratios / np.rint(ratios).clip(2, 4) - 1) < _ON_A_HARMONIC
+        return np.sum(self.members & (self.members @ doubles), axis=1)
+
+    def best(self) -> Array:
+        """The candidates, lowest first, of the set with the fewest expected errors.
+
+        Of sets that differ only by some cents, it is the most probable.
+        """
+        worth = self.members @ (self.probabilities - 0.5)
+        chosen = np.flatnonzero(self.members[np.argmax(worth + _TIE * self.posterior)])
         return chosen[np.argsort(self.log_f0[chosen])]

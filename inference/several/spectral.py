@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 
 from ...models.arrays import Array, kernel
+from ...models.loading import SEVERAL_PRESET
 from ...models.part import Window
 from ...models.spec import Spec
 from ...models.symbolic.interpreter import value_of
+from ..choices import widened
 from ..search.tuning import OUTSIDE
 from .candidates import RANKS, SAME, Candidates, followed, voted
 from .masking import log_likelihoods
-from .peaks import Peaks
+from .peaks import Peaks, peaks_of
 from .scales import Scales
 from .sets import UNISON, Sets, is_inside, log_priors
 
@@ -41,7 +43,10 @@ class PeakEvidence:
         self.scales, self.most = scales or Scales(), most
         self.log_priors = log_priors(spec.sources.log_counts(most, spec.period.p_periodic))
         low_hz, high_hz = spec.range_hz
-        self.range_hz = min(low_hz, _HEARD_HZ[0]), min(max(high_hz, _HEARD_HZ[1]), spec.highest_f0_hz)
+        self.range_hz = (
+            min(low_hz, _HEARD_HZ[0]),
+            min(max(high_hz, _HEARD_HZ[1]), spec.highest_f0_hz),
+        )
         self._nodes = np.arange(np.log(self.range_hz[0]), np.log(self.range_hz[1]), _STEP)
         f0_hz = np.exp(self._nodes)
         self._densities = spec.period_prior.continued(f0_hz) - self._nodes
@@ -93,6 +98,13 @@ class PeakEvidence:
 
 
 peak_evidence = lru_cache(maxsize=8)(PeakEvidence)
+
+
+def sets_in(waveform: Array, spec: Spec, most: int) -> Sets:
+    """For a waveform that any spec's solver has inferred, by the preset's prior over that spec's range."""
+    evidence = peak_evidence(widened(SEVERAL_PRESET, *spec.range_hz), most)
+    rate_hz = spec.sound.sample_rate_hz
+    return evidence.sets(evidence.candidates(peaks_of(waveform, rate_hz, spec.highest_f0_hz))[1])
 
 
 @lru_cache(maxsize=8)

@@ -10,12 +10,10 @@ import xarray as xr
 
 from ...models.arrays import Array
 from ..saving import replacing
-from ..tracking.result import Tracked
+from ..tracking.result import SEVERAL_HEADER, Tracked
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-HEADER = "# time_s, then each f0_hz"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -62,17 +60,22 @@ class PitchTracks(Tracked):
             each.append(notes.assign(voice=xr.full_like(notes["midi"], voice)))
         return xr.concat(each, "note").sortby(["onset_s", "f0_hz"])
 
+    @property
+    def voiced_frames(self) -> int:
+        """How many frames have a pitch."""
+        return sum(row.size > 0 for row in self.f0_hz)
+
     def __repr__(self) -> str:
         counts = list(map(len, self.f0_hz))
         return (
-            f"PitchTracks: {np.count_nonzero(counts)} of {len(counts)} frames voiced, with up to "
+            f"PitchTracks: {self.voiced_frames} of {len(counts)} frames voiced, with up to "
             f"{max(counts)} pitches, model {self.spec.name}, {self.evidence} evidence"
         )
 
     def to_text(self, path: str | Path) -> None:
-        """Write each frame's time and pitches with tabs between, for `mir_eval.io.load_ragged_time_series`."""
+        """Write each frame's time and pitches with tabs between, as mir_eval reads ragged series."""
         with replacing(path) as temporary, temporary.open("w") as file:
-            print(HEADER, file=file)
+            print(SEVERAL_HEADER, file=file)
             for time_s, f0_hz in zip(self.time_s, self.f0_hz, strict=True):
                 print(f"{time_s:.6f}", *(f"{hz:.3f}" for hz in f0_hz), sep="\t", file=file)
 

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -14,16 +16,18 @@ from ...models.loading import SEVERAL_PRESET, SpecLike
 from ...models.part import POWER
 from ...models.seeds import Seed, seed_number
 from ...models.spec import Spec
-from ..choices import Evidence, chosen_evidence, widened
+from ..choices import Evidence, widened
+from ..solver import Laplace
 from ..threads import Progress, own_threads, quietly, spread
 from ..tracking.spectral import louder_nearby
 from ..tracking.stream import Blocks, Stream
 from ..tracking.track import outside_notes, surveyed
 from . import lattice
+from .candidates import Candidates
 from .peaks import peaks_in
-from .pitches import top_hz
+from .pitches import checked_choices, from_solver, top_hz
 from .sets import Sets, is_inside
-from .spectral import peak_evidence
+from .spectral import PeakEvidence, peak_evidence
 from .track_result import PitchTracks
 
 _CORE_S, _MARGIN_S = 60.0, 4.0
@@ -37,65 +41,99 @@ Frame = tuple[Sets, Callable[[Array], Array]]
 """Its sets, and a function from a set's candidates to their shares of its power."""
 
 
+def _shares(evidence: PeakEvidence, found: Candidates, chosen: Array) -> Array:
+    return evidence.powers(found, chosen).sum(axis=1)
+
+
 def _by_peaks(frames: Array, maskers: Array, spec: Spec, most: int, top: float) -> list[Frame]:
-    evidence, out = peak_evidence(spec, most), []
-    before = Sets.of_silence()
+    evidence, before = peak_evidence(spec, most), Sets.of_silence()
+    out: list[Frame] = []
     for heard in peaks_in(frames, spec.sound.sample_rate_hz, top, maskers):
         found = evidence.candidates(heard)[1]
         onward = lattice.carried(before, found.log_f0)[before.members[0]]
         before = lattice.leading(evidence.sets(found, (onward & -onward).tolist()))
-        out.append((before, lambda chosen, found=found: evidence.powers(found, chosen).sum(axis=1)))
+        out.append((before, partial(_shares, evidence, found)))
     return out
 
 
-def _by_solver(frame: Array, masker: float, spec: Spec, most: int, seeds: list[int]) -> Frame:
-    from ..solver import Laplace
-    from .full import search_sets
-
+def _by_solver(
+    frame: Array, masker: float, spec: Spec, most: int, evidence: Evidence, seeds: list[int]
+) -> Frame:
     rng = np.random.default_rng(seeds)
     frame = frame - frame.mean() + rng.normal(0, np.sqrt(masker * frame.var() + 1e-20), frame.size)
     response = respond(frame * np.sqrt(POWER) / frame.std(), spec, rng)
-    sets, sounds = search_sets(Laplace(response, spec), most)
-    shares = np.zeros(sets.log_f0.size)
-    for members in sets.members[1:]:  # now, so that the solver's matrices need not be kept
+    sets, sounds = from_solver(Laplace(response, spec), most, evidence)
+    sets, shares = lattice.leading(sets), np.zeros(sets.log_f0.size)
+    for members in sets.members[::-1]:  # now, so that the solver's matrices need not be kept
         shares[members] = sounds(np.flatnonzero(members)).var(axis=1) / POWER
     return sets, shares.__getitem__
 
 
-def _found(
-    stream: Stream, spec: Spec, most: int, evidence: Evidence, seed: int, progress: Progress
-) -> Iterator[Array]:
-    """For each frame, (source, 4): log f0, its SD, its probability and its level in decibels."""
-    rate_hz, prior, done = spec.sound.sample_rate_hz, spec.sources, 0
-    hop, half = max(round(prior.hop_ms / 1000 * rate_hz), 1), round(prior.frame_ms / 2000 * rate_hz)
-    count = max(math.ceil(stream.samples / stream.rate_hz * rate_hz / hop - 0.01), 1)
-    if not stream.loudest:
-        yield from np.zeros((count, 0, 4))
-        return
-    core, margin = (hop * math.ceil(span_s * rate_hz / hop) for span_s in (_CORE_S, _MARGIN_S))
-    for sound, start, end in stream.stretches(rate_hz, core, margin):
-        frames = sliding_window_view(np.pad(sound, (half, half + hop)), 2 * half)[::hop]
-        frames = frames[: math.ceil(max(sound.size, 1) / hop) + 1]
-        powers = np.einsum("ft,ft,t->f", frames, frames, np.hanning(2 * half) / half) + 1e-20
-        level_db, track = 10 * np.log10(powers), spec.track
-        louder_db = np.maximum(*louder_nearby(level_db, track.masking_db_per_s * hop / rate_hz))
+@dataclass(frozen=True)
+class _Follower:
+    stream: Stream
+    spec: Spec
+    most: int
+    evidence: Evidence
+    seed: int
+    progress: Progress
+
+    @property
+    def hop(self) -> int:
+        return max(round(self.spec.sources.hop_ms / 1000 * self.spec.sound.sample_rate_hz), 1)
+
+    @property
+    def hop_s(self) -> float:
+        return self.hop / self.spec.sound.sample_rate_hz
+
+    @property
+    def count(self) -> int:
+        return max(math.ceil(self.stream.samples / self.stream.rate_hz / self.hop_s - 0.01), 1)
+
+    def _scored(self, sound: Array, done: int) -> tuple[list[Frame], Array]:
+        """A stretch's frames, and their levels."""
+        spec, track = self.spec, self.spec.track
+        half = round(spec.sources.frame_ms / 2000 * spec.sound.sample_rate_hz)
+        frames = sliding_window_view(np.pad(sound, (half, half + 1)), 2 * half)[:: self.hop]
+        powers = np.einsum("ft,ft,t->f", frames, frames, np.hanning(2 * half) / half)
+        level_db = 10 * np.log10(powers + 1e-20)
+        # What is far softer than the sound nearby, as an echo is, lies under a floor.
+        louder_db = np.maximum(*louder_nearby(level_db, track.masking_db_per_s * self.hop_s))
         maskers = np.maximum(10 ** ((louder_db + track.masking_db - level_db) / 10) - 1, 0)
+        is_quick = self.evidence == "spectral" and not spec.ear.is_noisy
+        size, top = _BATCH if is_quick else 1, top_hz(spec, self.stream.rate_hz)
 
-        def batch(first: int, frames: Array = frames, maskers: Array = maskers, at: int = done) -> list[Frame]:
-            some = range(first, min(first + _BATCH, len(frames)))
-            progress("tracking", min(at + first, count), count)
-            if evidence == "spectral":
-                return _by_peaks(frames[some], maskers[some], spec, most, top_hz(spec, stream.rate_hz))
-            return [_by_solver(frames[i], maskers[i], spec, most, [seed, at, i]) for i in some]
+        def batch(at: int) -> list[Frame]:
+            self.progress("tracking", min(done + at, self.count), self.count)
+            if is_quick:
+                return _by_peaks(
+                    frames[at : at + size], maskers[at : at + size], spec, self.most, top
+                )
+            seeds = [self.seed, done, at]
+            return [_by_solver(frames[at], maskers[at], spec, self.most, self.evidence, seeds)]
 
-        scored = [one for some in spread(batch, range(0, len(frames), _BATCH)) for one in some]
-        log_counts = prior.log_counts(most, spec.period.p_periodic)
-        linked = lattice.linked([sets for sets, _ in scored], log_counts, prior)
-        for frame in range(start // hop, min(math.ceil(end / hop), start // hop + count - done)):
-            sets, done = linked[frame], done + 1
-            chosen = sets.best(is_inside(sets.log_f0, spec.range_hz), most)
-            levels_db = level_db[frame] + 10 * np.log10(scored[frame][1](chosen) + 1e-6)
-            yield np.array([sets.log_f0[chosen], sets.sd[chosen], sets.probabilities[chosen], levels_db]).T
+        return [
+            one for some in spread(batch, range(0, len(frames), size)) for one in some
+        ], level_db
+
+    def found(self) -> Iterator[Array]:
+        """For each frame, (source, 4): log f0, its SD, its probability and its level in decibels."""
+        if not self.stream.loudest:
+            yield from np.zeros((self.count, 0, 4))
+            return
+        hop, spec, done = self.hop, self.spec, 0
+        log_counts = spec.sources.log_counts(self.most, spec.period.p_periodic)
+        spans = (hop * math.ceil(span_s / self.hop_s) for span_s in (_CORE_S, _MARGIN_S))
+        for sound, start, end in self.stream.stretches(spec.sound.sample_rate_hz, *spans):
+            scored, level_db = self._scored(sound, done)
+            linked = lattice.linked([sets for sets, _ in scored], log_counts, spec.sources)
+            for frame in range(start // hop, max(math.ceil(end / hop), 1))[: self.count - done]:
+                sets, done = linked[frame], done + 1
+                own = sets.best()
+                levels_db = level_db[frame] + 10 * np.log10(scored[frame][1](own) + 1e-6)
+                yield np.array(
+                    [sets.log_f0[own], sets.sd[own], sets.probabilities[own], levels_db]
+                ).T
 
 
 def _in_voices(frames: list[Array], most: int) -> Array:
@@ -127,13 +165,12 @@ def track_pitches(
     The arguments are those of `track_pitch` and `estimate_pitches`.
     """
     spec, seed = widened(spec, fmin_hz, fmax_hz).without_alternatives, seed_number(seed)
-    evidence, _ = chosen_evidence(spec, evidence), spec.sources.log_counts(max_pitches, 0.5)
-    stream, most = surveyed(sound, rate_hz, spec, channel, progress), int(max_pitches)
-    found = list(_found(stream, spec, most, evidence, seed, progress))
+    most, evidence = checked_choices(spec, max_pitches, evidence)
+    stream = surveyed(sound, rate_hz, spec, channel, progress)
+    follower = _Follower(stream, spec, most, evidence, seed, progress)
+    found, hop_s = list(follower.found()), follower.hop_s
     inside = [is_inside(one[:, 0], spec.range_hz) for one in found]
     outside = [np.exp(one[~own, 0]).max(initial=0) for one, own in zip(found, inside, strict=True)]
     voices = _in_voices([one[own] for one, own in zip(found, inside, strict=True)], most)
-    model_hz = spec.sound.sample_rate_hz
-    hop_s = max(round(spec.sources.hop_ms / 1000 * model_hz), 1) / model_hz
     notes = *stream.notes, *outside_notes(spec, hop_s, np.array(outside), "It is left out")
     return PitchTracks(spec, evidence, stream.channel, seed, notes, hop_s, voices)

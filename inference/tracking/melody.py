@@ -85,7 +85,9 @@ def as_midi(notes: xr.Dataset) -> Any:
         own = {"note": int(np.clip(note.midi, 0, 127)), "channel": getattr(note, "voice", 0)}
         # General MIDI's level goes as the square of the velocity.
         velocity = int(np.clip(100 * 10 ** (note.level_db / 40), 1, 127))
-        events.append((round(1000 * note.onset_s), mido.Message("note_on", velocity=velocity, **own)))
+        events.append(
+            (round(1000 * note.onset_s), mido.Message("note_on", velocity=velocity, **own))
+        )
         events.append((round(1000 * note.offset_s), mido.Message("note_off", **own)))
     track, now = mido.MidiTrack([mido.MetaMessage("set_tempo", tempo=500_000)]), 0
     for tick, message in sorted(events, key=lambda event: event[0]):

@@ -23,6 +23,7 @@ _NAMES = {
     "full": [*_STANDARD, "low_hz", "high_hz", "best_hz", "p_within_50_cents"],
     "mirex": _STANDARD[:2],
 }
+SEVERAL_HEADER = "# time_s, then each f0_hz"
 
 
 def _header(columns: str) -> str:
@@ -31,9 +32,9 @@ def _header(columns: str) -> str:
 
 
 def is_track(path: Path) -> bool:
-    """Whether a file begins as `PitchTrack.to_csv` does, which a reference annotation would not."""
+    """Whether a file begins as a track of ours does, which a reference annotation would not."""
     with path.open(encoding="utf-8", errors="replace") as file:
-        return file.readline(200).strip() in map(_header, _NAMES)
+        return file.readline(200).strip() in (*map(_header, _NAMES), SEVERAL_HEADER)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -119,6 +120,11 @@ class PitchTrack(Tracked):
     def p_voiced(self) -> Array:
         """The posterior probability that each frame has a pitch."""
         return self._columns["p_voiced"]
+
+    @property
+    def voiced_frames(self) -> int:
+        """How many frames have a pitch."""
+        return int(np.count_nonzero(self.f0_hz))
 
     def __repr__(self) -> str:
         voiced = self.f0_hz[self.f0_hz > 0]

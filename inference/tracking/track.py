@@ -8,11 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...models.arrays import Array
-from ...models.backgrounds.white import White
 from ...models.chain import CENT, Chain
-from ...models.loading import TRACKING_PRESET, SpecLike, load_spec
+from ...models.loading import TRACKING_PRESET, SpecLike
 from ...models.seeds import Seed, seed_number
-from ...models.spec import Spec, with_range
+from ...models.spec import Spec
 from ..choices import Evidence, chosen_evidence, widened
 from ..threads import Progress, own_threads, quietly
 from . import background, register

@@ -26,7 +26,9 @@ class Ensemble(Section):
     def log_counts(self, most: int, p_periodic: Any) -> Array:
         """log P(K) from none to `most`. Counts past the end of the weights share the last one's."""
         if isinstance(most, bool) or most not in range(1, MAX_SOURCES + 1):
-            raise ValueError(f"max_pitches must be a whole number from 1 to {MAX_SOURCES}: {most!r}")
+            raise ValueError(
+                f"max_pitches must be a whole number from 1 to {MAX_SOURCES}: {most!r}"
+            )
         weights = np.take(self.count_weights, np.arange(int(most)), mode="clip")
         return special.xlogy(1, [1 - p_periodic, *(p_periodic * weights / weights.sum())])
 
