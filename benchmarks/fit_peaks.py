@@ -15,7 +15,7 @@ from mixtures import fitting_windows
 from rendering import RATE, kept
 from scipy import special
 
-from bayespitch.inference.several.candidates import RANKS, followed
+from bayespitch.inference.several.candidates import followed
 from bayespitch.inference.several.masking import log_likelihoods
 from bayespitch.inference.several.peaks import TOP_HZ, peaks_of
 from bayespitch.inference.several.scales import Scales
@@ -35,14 +35,14 @@ SPEC = load_spec("several").edit(sources={"count_weights": [1.0, 1.1, 0.9, 0.6]}
 
 @kept
 def windows(count):
+    """At the spec's rate."""
     rate = SPEC.sound.sample_rate_hz
     return [(soxr.resample(x, RATE, rate), *rest) for x, *rest in fitting_windows(count)]
 
 
 def slopes(evidence, heard, true_hz, is_chorale, nudged):
     """One window's loss, and for each doubtful candidate its gradient and a root of its curvature."""
-    starts, found = evidence.candidates(heard)
-    sets = evidence.sets(found)
+    sets, found, starts, timbres, _ = evidence.weighed(heard)
     sets = replace(sets, log_joint=sets.log_joint + is_chorale * CHORALE_NATS * sets.doublings)
     own, left = [], sets.posterior @ sets.members
     while left.any():
@@ -63,9 +63,8 @@ def slopes(evidence, heard, true_hz, is_chorale, nudged):
     shares = shares[..., used] / shares[..., used].sum(axis=2, keepdims=True)
     some = sets.members[used].any(axis=0)
     bits, starts = sets.members[used][:, some] @ (1 << np.arange(some.sum())), starts[some]
-    timbres, scratch = evidence.timbres(starts), np.empty((starts.size, RANKS))
     base, *moved = (
-        log_likelihoods(followed(heard, starts, timbres, one), bits, one, scratch) for one in nudged
+        log_likelihoods(followed(heard, starts, timbres[some], one), bits, one) for one in nudged
     )
     odds = (shares[0] - shares[1]) @ np.clip((np.array(moved) - base).T / NUDGE, -300, 300)
     spread_of = (chances * (1 - chances))[doubtful, None]
@@ -93,7 +92,8 @@ def main():
         curvature = roots.T @ roots if step == 0 else 0.6 * curvature + 0.4 * roots.T @ roots
         move = np.linalg.solve(curvature + RIDGE * np.eye(len(curvature)), gradients.sum(axis=0))
         move *= min(LONGEST_STEP / np.abs(move).max(), 1) * (0.8 if step < 0.6 * steps else 0.4)
-        path.append(path[-1] + move)
+        tried = (path[-1] + share * move for share in (1, 0.4, 0))
+        path.append(next(one for one in tried if evaluate(one, batch, False)[0] <= loss))
         print(f"step {step}: loss {loss:.3f}", flush=True)
     fitted = np.mean(path[-1 - steps // 4 :], axis=0).round(3)
     for name, value in zip(Scales._fields, fitted, strict=True):

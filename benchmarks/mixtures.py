@@ -132,7 +132,7 @@ def fitting_windows(count, seed=1):
         if kind < 4:
             voices = rng.choice([1, 2, 3, 4], p=[0.25, 0.35, 0.3, 0.1]) if kind < 3 else 1
             _, f0_hz, sounds = zip(*chosen(pools[kind], voices, rng), strict=True)
-            levels_db = rng.normal(0, rng.choice([0, 0, 4]), voices)
+            levels_db = rng.normal(0, rng.choice([0, 0, 0, 3, 6]), voices)
             sound = 10 ** (levels_db / 20) @ [unit(x) for x in sounds]
         elif kind == 5:
             sound, f0_hz = _held_chord(rng)

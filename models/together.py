@@ -9,7 +9,7 @@ import numpy as np
 from .arrays import Array
 from .covariances.forms import Block, Covariances, Factored, LowRank
 from .covariances.noise import Noise
-from .covariances.partials import Columns
+from .covariances.partials import Basis, Columns
 from .mixture import Component, Mixture
 
 MAX_COLUMNS = 6000
@@ -28,6 +28,16 @@ class Option(NamedTuple):
     covariance: Array
 
 
+@dataclass(frozen=True, eq=False)
+class _SideBySide(Columns):
+    """Bases that keep their own quick products with a noise."""
+
+    bases: list[Basis]
+
+    def weighted(self, noise: Noise, dtype: type = np.float64) -> Array:
+        return np.hstack([basis.weighted(noise, dtype) for basis in self.bases])
+
+
 def _low_rank(form: Covariances, mixture: Mixture, plain: Noise) -> LowRank:
     def columns(timbre: int, shape: int) -> Array:
         basis, loadings = form.factor(timbre, shape)
@@ -41,11 +51,12 @@ def options_at(
     mixture: Mixture, f0_hz: Sequence[float], shares: Array
 ) -> tuple[Columns, list[list[Option]]]:
     """The sources' bases side by side, and each source's options."""
-    plain, matrices, sources, used = Noise.white(1, mixture.samples), [], [], 0
+    plain, bases, matrices, sources, used = Noise.white(1, mixture.samples), [], [], [], 0
     weights = np.logaddexp.reduce(mixture.log_weights) - np.log(shares.size)
     for hz in f0_hz:
         form, options = _low_rank(mixture.covariances(hz), mixture, plain), []
         for basis, members in form.blocks(np.isfinite(weights)):
+            bases.append(basis)
             matrices.append(basis.weighted(plain))
             for timbre, shapes, size in members:
                 for shape, one in zip(shapes, form.covariances(timbre, shapes), strict=True):
@@ -57,7 +68,7 @@ def options_at(
                     "limit: use a shorter window, a lower sample rate or fewer components"
                 )
         sources.append(options)
-    return Columns(np.hstack(matrices)), sources
+    return _SideBySide(np.hstack(matrices), bases), sources
 
 
 def joined(options: Sequence[Option], size: int) -> Array:

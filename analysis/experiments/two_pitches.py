@@ -16,10 +16,11 @@ from .design import Experiment, Finding
 from .observers import Observer
 from .summaries import Estimate, bootstrap, cents, crossing, share
 from .tasks import Count
-from .trial import Trial
+from .trial import Edits, Trial
 
-_RATE_HZ, _SNR_DB, _RAMP_S = 16000, 30.0, 0.01
-_PERCENTS = (0.25, 0.5, 1.0, 2.0, 3.0, 4.5, 7.0, 11.0)
+_SNR_DB, _LOW_RATE_HZ, _HIGH_RATE_HZ = 30.0, 8000, 16000
+"""Only the two complexes need the higher rate, and the lower is several times as quick."""
+_PERCENTS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
 _SEMITONES = (0.0, 0.25, 0.5, 1.0, 2.0, 4.0)
 _FORMANTS_HZ = [
     (250, 2250, 3050),
@@ -34,20 +35,22 @@ _BANDS_HZ = {"low": (20.0, 1420.0), "high": (3900.0, 5400.0)}
 
 def _mistuned(ms: int, rank: int, percent: float, _: np.random.Generator) -> Array:
     own: dict[str, Any] = {"mistuned_rank": rank, "mistuning_percent": percent}
-    return stimuli.harmonic_complex(200, range(1, 11), ms / 1000, _RATE_HZ, **own)
+    return stimuli.harmonic_complex(200, range(1, 11), ms / 1000, _LOW_RATE_HZ, **own)
 
 
 def _vowels(
     ms: int, pair: tuple[int, int], f0_hz: tuple[float, ...], _: np.random.Generator
 ) -> Array:
-    held = (np.full(ms * _RATE_HZ // 1000, hz) for hz in f0_hz)
-    each = [stimuli.voice(f0, _RATE_HZ, _FORMANTS_HZ[i]) for f0, i in zip(held, pair, strict=True)]
+    held = (np.full(ms * _LOW_RATE_HZ // 1000, hz) for hz in f0_hz)
+    each = [
+        stimuli.voice(f0, _LOW_RATE_HZ, _FORMANTS_HZ[i]) for f0, i in zip(held, pair, strict=True)
+    ]
     return np.sum(each, axis=0)
 
 
 def _complexes(band: str, f0_hz: tuple[float, ...], rng: np.random.Generator) -> Array:
     make = partial(
-        stimuli.harmonic_complex, duration_s=0.2, rate_hz=_RATE_HZ, band_hz=_BANDS_HZ[band]
+        stimuli.harmonic_complex, duration_s=0.2, rate_hz=_HIGH_RATE_HZ, band_hz=_BANDS_HZ[band]
     )
     return np.sum([make(hz, offset_s=rng.random() / hz) for hz in f0_hz], axis=0)
 
@@ -55,18 +58,22 @@ def _complexes(band: str, f0_hz: tuple[float, ...], rng: np.random.Generator) ->
 def _trial(
     repeat: int, sound: Callable[..., Array], f0_hz: tuple[float, ...], **condition: Any
 ) -> Trial:
+    rate_hz = _HIGH_RATE_HZ if "band" in condition else _LOW_RATE_HZ
+
     def presented(rng: np.random.Generator) -> Array:
-        ramped = stimuli.add_ramps(sound(rng), _RATE_HZ, _RAMP_S)
-        return stimuli.add_masker(ramped, _RATE_HZ, _SNR_DB, seed=rng)
+        return stimuli.add_masker(sound(rng), rate_hz, _SNR_DB, seed=rng)
 
     condition |= {"first_hz": f0_hz[0], "second_hz": f0_hz[1]}
-    edits = {"sound": {"sample_rate_hz": _RATE_HZ}}
-    return Trial(condition, repeat, presented, _RATE_HZ, Count((60.0, 1500.0)), edits)
+    edits: Edits = {
+        "sound": {"sample_rate_hz": rate_hz},
+        "period": {"min_hz": 80.0, "max_hz": 1000.0},
+    }
+    return Trial(condition, repeat, presented, rate_hz, Count((80.0, 1000.0)), edits)
 
 
 def _trials(quick: bool) -> list[Trial]:
     trials, durations_ms = [], (50, 410) if quick else (50, 110, 410, 1610)
-    cases = [(3, 1), (4, -1)] if quick else list(product((2, 3, 4), (1, -1)))
+    cases = [(3, 1), (4, -1)] if quick else [(3, 1), (4, -1), (2, 1), (3, -1)]
     for ms, percent, (repeat, (rank, sign)) in product(durations_ms, _PERCENTS, enumerate(cases)):
         sound, f0_hz = (
             partial(_mistuned, ms, rank, sign * percent),
@@ -195,10 +202,10 @@ def _figure(results: pd.DataFrame) -> Figure:
 def two_pitches(quick: bool = False) -> Experiment:
     """The model says how many pitches it hears, up to two, and what they are."""
     description = (
-        "Every sound is at 16 kHz, in white noise 30 dB below it. Ten harmonics of 200 Hz have the second, "
+        "Every sound is in white noise 30 dB below it. Ten harmonics of 200 Hz have the second, "
         "third or fourth mistuned. Two vowels are at 100 Hz and above. Two complexes are at 210 Hz and "
         "beside it, in one band. A trial counts if both pitches are heard, each within 50 cents. "
         "The listeners' results are from their papers' abstracts, and their tasks were not quite this one."
     )
-    about = "two-pitches", "One pitch or two", description, ("steady",)
+    about = "two-pitches", "One pitch or two", description, ("several-full",)
     return Experiment(*about, _trials(quick), _findings, _figure)

@@ -12,8 +12,9 @@ RANKS = 30
 LOG_RANKS = np.log(np.arange(1.0, RANKS + 2))
 SAME = 0.004
 """In log f0: candidates nearer than this are one, and a first guess is good to about this much."""
-_VOTING_RANKS, _VOTE_STEP = 20, 0.005
-_BY_VOTES, _BY_PEAKS = 44, 14
+_VOTES, _VOTE_STEP = np.arange(1.0, 21) ** -0.6, 0.005
+"""A peak's vote as each harmonic, and the cells of log f0 that the votes are counted in."""
+_BY_VOTES, _BY_PEAKS = 36, 12
 """A tone with few partials gets few votes, so the strongest peaks are tried as pitches too."""
 _BINS_A_PEAK = 2.3
 """Between the maxima of a noise's periodogram."""
@@ -50,33 +51,32 @@ def _softplus(value: float) -> float:
 
 
 @kernel
+def _votes(peaks: Array, weights: Array, low: float, votes: Array) -> None:
+    for i, peak in enumerate(peaks):
+        for rank in range(_VOTES.size):
+            place = (peak.log_hz - LOG_RANKS[rank] - low) / _VOTE_STEP
+            for cell in range(max(int(place) - 1, 0), min(int(place) + 3, votes.size)):
+                votes[cell] += weights[i] * _VOTES[rank] * max(1 - abs(cell - place) / 2, 0.0)
+
+
 def voted(peaks: Array, low_hz: float, high_hz: float) -> Array:
     """First guesses at log f0. Each peak votes for the periods that it could be a harmonic of."""
     low = np.log(low_hz) - _VOTE_STEP
-    votes, weights = np.zeros(int((np.log(high_hz) - low) / _VOTE_STEP) + 3), np.empty(peaks.size)
-    by_rank = np.exp(-0.6 * LOG_RANKS)
-    for i, peak in enumerate(peaks):
-        clearness = min(max(peak.snr - 1.2, 0.05), 3.0) / (1 + np.exp(peak.skirt + 1))
-        weights[i] = clearness * np.exp(peak.level / 4)
-        for rank in range(_VOTING_RANKS):
-            place = (peak.log_hz - LOG_RANKS[rank] - low) / _VOTE_STEP
-            for cell in range(max(int(place) - 1, 0), min(int(place) + 3, votes.size)):
-                votes[cell] += weights[i] * by_rank[rank] * max(1 - abs(cell - place) / 2, 0)
-    tops = 1 + np.flatnonzero((votes[1:-1] > votes[:-2]) & (votes[1:-1] >= votes[2:]))
-    found = [0.0][:0]
-    for top in tops[np.argsort(-votes[tops])[:_BY_VOTES]]:
-        left, right = votes[top] - votes[top - 1], votes[top] - votes[top + 1]
-        found.append(low + _VOTE_STEP * (top + (left - right) / (2 * (left + right))))
-    for i in np.argsort(-weights)[:_BY_PEAKS]:
-        if low_hz < peaks[i].hz < high_hz:
-            found.append(peaks[i].log_hz)
-    return np.array(found)
+    clearness = (peaks["snr"] - 1.2).clip(0.05, 3) / (1 + np.exp(peaks["skirt"] + 1))
+    weights = clearness * peaks["power"] ** 0.25
+    _votes(peaks, weights, low, votes := np.zeros(int((np.log(high_hz) - low) / _VOTE_STEP) + 3))
+    left, right = votes[1:-1] - votes[:-2], votes[1:-1] - votes[2:]
+    (tops,) = np.nonzero((left > 0) & (right >= 0))
+    tops = tops[np.argsort(-votes[tops + 1])[:_BY_VOTES]]
+    places = tops + 0.5 + left[tops] / (left[tops] + right[tops])
+    strongest = peaks["hz"][np.argsort(-weights)[:_BY_PEAKS]]
+    strongest = strongest[(strongest > low_hz) & (strongest < high_hz)]
+    return np.concatenate([low + _VOTE_STEP * places, np.log(strongest)])
 
 
 @kernel
-def _chances(heard: Peaks, s: Scales) -> tuple[Array, Array]:
+def _chances(heard: Peaks, s: Scales, rates: Array, variances: Array) -> None:
     """For each peak: the rate of ones like it that belong to no source, and its variance in log Hz."""
-    rates, variances = np.empty(heard.peaks.size), np.empty(heard.peaks.size)
     for i, peak in enumerate(heard.peaks):
         snr, cycles = np.exp(peak.snr), peak.hz * heard.duration_s
         noise = max(s.noise_rate - s.noise_fall * peak.bins * (snr - 1 - peak.snr), -50)
@@ -91,7 +91,6 @@ def _chances(heard: Peaks, s: Scales) -> tuple[Array, Array]:
         blurred = np.exp(s.blurred_sd) * peak.bins * _softplus(4 * peak.blur - 1) / 4
         in_bins = np.exp(2 * s.bin_sd) + np.exp(2 * s.noisy_sd) / snr + blurred**2
         variances[i] = np.exp(2 * s.mistuning_sd) + in_bins / cycles**2
-    return rates, variances
 
 
 @kernel
@@ -139,13 +138,28 @@ def _tuned(
     return log_f0, of_f0, stiffness
 
 
-@kernel
 def followed(heard: Peaks, starts: Array, timbres: Array, s: Scales) -> Candidates:
     """From first guesses at log f0, and (guess, rank) levels that the spec expects."""
-    rates, variances = _chances(heard, s)
+    (rates, variances), count = np.empty((2, heard.peaks.size)), starts.size
+    _chances(heard, s, rates, variances)
+    log_f0, sd, nats = np.empty((3, count))
+    found = Candidates(log_f0, sd, nats, np.zeros((count, RANKS), PARTIAL), np.zeros(count, int))
+    _follow(heard, rates, variances, starts, timbres, s, found)
+    return found
+
+
+@kernel
+def _follow(
+    heard: Peaks,
+    rates: Array,
+    variances: Array,
+    starts: Array,
+    timbres: Array,
+    s: Scales,
+    out: Candidates,
+) -> None:
     peaks, spectrum, margin = heard.peaks, heard.spectrum, np.exp(s.floor_margin)
-    log_f0, sd, nats = np.empty(starts.size), np.empty(starts.size), np.empty(starts.size)
-    partials, counts = np.zeros((starts.size, RANKS), PARTIAL), np.zeros(starts.size, np.int64)
+    log_f0, sd, nats, partials, counts = out
     for c, start in enumerate(starts):
         log_f0[c], variance, stiffness = _tuned(heard, rates, variances, start, s)
         sd[c], at = np.sqrt(variance), 0
@@ -172,10 +186,5 @@ def followed(heard: Peaks, starts: Array, timbres: Array, s: Scales) -> Candidat
             at, is_near = _nearest(peaks, at, log_hz, rank, hz * heard.duration_s)
             if is_near:
                 peak = peaks[at]
-                partial.log_hz, partial.level, partial.power = (
-                    peak.log_hz,
-                    peak.level,
-                    np.exp(peak.level),
-                )
+                partial.log_hz, partial.level, partial.power = peak.log_hz, peak.level, peak.power
                 partial.fit = _density(peak.log_hz - log_hz, variances[at]) / rates[at]
-    return Candidates(log_f0, sd, nats, partials, counts)

@@ -190,4 +190,4 @@ def search_sets(laplace: Laplace, most: int) -> tuple[Sets, Callable[[Array], Ar
         return search.joint(ranked[owners[chosen[0]]]).sounds()[chosen - chosen.min()]
 
     log_f0, sd = np.transpose(sources)
-    return Sets(log_f0, sd, np.array([0, *bits]), np.array(masses)), sounds
+    return Sets(log_f0, sd, np.array([0, *bits]), np.array(masses), unison=0.0), sounds

@@ -5,13 +5,14 @@ chance. A source's level drifts along its partials, as a Gaussian process that a
 out. The sources are filtered together, up the spectrum, so that those which share a peak compete for it.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...models.arrays import Array, kernel
 from .candidates import LOG_RANKS, RANKS, Candidates
 from .scales import PIVOT_F0, Scales
+from .sets import UNISON
 
 _LOGISTIC = np.pi / np.sqrt(3)
 """A partial's level has a logistic distribution, whose scale is its SD over this."""
@@ -67,68 +68,86 @@ def _learnt(source: Any, own: float, pull: float, walks: tuple[float, float, flo
     source.rank += 1
 
 
-@kernel
-def log_likelihoods(found: Candidates, sets: Array, s: Scales, powers: Array) -> Array:
-    """For each set, as bits over the candidates: its log-evidence less that of no source.
+class Workspace(NamedTuple):
+    """`powers` is (candidate, rank), and is left with the expected powers of the last set's partials."""
 
-    `powers` is (candidate, rank), and is left with the expected powers of the last set's partials.
-    """
-    out, sources, partials = (
-        np.zeros(sets.size),
-        np.zeros(found.counts.size, _SOURCE),
-        found.partials,
-    )
-    scatters = np.exp(s.scatter + s.scatter_by_rank * LOG_RANKS[:RANKS])
+    sources: Array
+    scatters: Array
+    powers: Array
+
+    @classmethod
+    def of(cls, found: Candidates, s: Scales) -> Workspace:
+        """For some candidates."""
+        count, scatters = found.counts.size, np.exp(s.scatter + s.scatter_by_rank * LOG_RANKS)
+        return cls(np.empty(count, _SOURCE), scatters, np.zeros((count, RANKS)))
+
+
+@kernel
+def _begun(found: Candidates, bits: int, s: Scales, sources: Array) -> int:
+    """Start a filter for each source of a set, and give their number."""
+    size = 0
+    for c in range(found.counts.size):
+        if bits >> c & 1:
+            source, size = sources[size], size + 1
+            source.candidate, source.rank, source.level = c, 0, s.level_mean
+            source.slope = s.slope_mean + s.slope_by_f0 * (found.log_f0[c] - PIVOT_F0)
+            source.ll, source.ss = np.exp(s.level_variance), np.exp(s.slope_variance)
+            source.oo = np.exp(s.odd_variance)
+            source.odd = source.ls = source.lo = source.so = 0.0
+            source.share = source.owned = source.low = 0.0
+            source.log_hz = found.partials[c, 0].log_hz if found.counts[c] else _NO_MORE
+    return size
+
+
+@kernel
+def log_likelihood(found: Candidates, bits: int, s: Scales, space: Workspace) -> float:
+    """For a set, as bits over the candidates: its log-evidence less that of no source."""
+    (sources, scatters, powers), partials, counts = space, found.partials, found.counts
     walks = np.exp(s.level_walk), np.exp(s.level_step), np.exp(s.slope_walk)
-    variances = np.exp(s.level_variance), np.exp(s.slope_variance), np.exp(s.odd_variance)
-    absent, pull, counts = 1 / (1 + np.exp(-s.absent_odds)), np.exp(s.pull), found.counts
-    for number, bits in enumerate(sets):
-        size = 0
-        for c in range(counts.size):
-            if bits >> c & 1:
-                source, size = sources[size], size + 1
-                source.candidate, source.rank, source.level = c, 0, s.level_mean
-                source.slope = s.slope_mean + s.slope_by_f0 * (found.log_f0[c] - PIVOT_F0)
-                source.ll, source.ss, source.oo = variances
-                source.odd = source.ls = source.lo = source.so = 0.0
-                source.share = source.owned = source.low = 0.0
-                source.log_hz = partials[c, 0].log_hz if counts[c] else _NO_MORE
-        while True:
-            place, claims, hidden, trust, sharing = _NO_MORE, 1.0, 1.0, 0.0, 0
-            for k in range(size):
-                place = min(place, sources[k].log_hz)
-            if place == _NO_MORE:
-                break
-            for k in range(size):
-                source = sources[k]
-                if source.log_hz == place:
-                    partial = partials[source.candidate, source.rank]
-                    hidden *= _weighed(source, partial, scatters[source.rank], absent)
-                    claims, trust, sharing = (
-                        claims + source.claim,
-                        trust + partial.trust,
-                        sharing + 1,
-                    )
-            out[number] += trust / sharing * np.log(claims * hidden)
-            for k in range(size):
-                source = sources[k]
-                if source.log_hz == place:
-                    c, rank, own = source.candidate, source.rank, source.claim / claims
-                    powers[c, rank] = own * partials[c, rank].power
-                    source.share += powers[c, rank]
-                    source.owned += own
-                    source.low += own * (rank < _LOW_RANKS)
-                    _learnt(source, own, pull, walks)
-                    source.log_hz = (
-                        partials[c, rank + 1].log_hz if rank + 1 < counts[c] else _NO_MORE
-                    )
+    absent, pull = 1 / (1 + np.exp(-s.absent_odds)), np.exp(s.pull)
+    size, total = _begun(found, bits, s, sources), 0.0
+    while True:
+        place, claims, hidden, trust, sharing = _NO_MORE, 1.0, 1.0, 0.0, 0
+        for k in range(size):
+            place = min(place, sources[k].log_hz)
+        if place == _NO_MORE:
+            break
         for k in range(size):
             source = sources[k]
-            share = np.log(source.share + _LEAST_SHARE)
-            out[number] += (
-                found.nats[source.candidate]
-                + share * (s.nats_by_share + s.nats_by_share_squared * share)
-                + s.nats_by_low_partial * source.low
-                + s.nats_by_partials * np.log(1 + source.owned)
-            )
+            if source.log_hz == place:
+                partial = partials[source.candidate, source.rank]
+                hidden *= _weighed(source, partial, scatters[source.rank], absent)
+                claims, trust, sharing = claims + source.claim, trust + partial.trust, sharing + 1
+        total += trust / sharing * np.log(claims * hidden)
+        for k in range(size):
+            source = sources[k]
+            if source.log_hz == place:
+                c, rank, own = source.candidate, source.rank, source.claim / claims
+                powers[c, rank] = own * partials[c, rank].power
+                source.share += powers[c, rank]
+                source.owned += own
+                source.low += own * (rank < _LOW_RANKS)
+                _learnt(source, own, pull, walks)
+                source.log_hz = partials[c, rank + 1].log_hz if rank + 1 < counts[c] else _NO_MORE
+    for k in range(size):
+        source = sources[k]
+        share = np.log(source.share + _LEAST_SHARE)
+        total += found.nats[source.candidate]
+        total += share * (s.nats_by_share + s.nats_by_share_squared * share)
+        total += s.nats_by_low_partial * source.low + s.nats_by_partials * np.log(1 + source.owned)
+        for j in range(k):
+            apart = abs(found.log_f0[source.candidate] - found.log_f0[sources[j].candidate])
+            total += s.unison_nats * (apart < UNISON)
+    return total
+
+
+@kernel
+def _each(found: Candidates, sets: Array, s: Scales, space: Workspace, out: Array) -> None:
+    for number in range(sets.size):
+        out[number] = log_likelihood(found, sets[number], s, space)
+
+
+def log_likelihoods(found: Candidates, sets: Array, s: Scales) -> Array:
+    """`log_likelihood` of each."""
+    _each(found, sets, s, Workspace.of(found, s), out := np.empty(sets.size))
     return out

@@ -26,11 +26,11 @@ _CLEAR = 15.0
 _NEIGHBOURS = 10
 
 PEAK = np.dtype(
-    [(name, float) for name in ("hz", "log_hz", "level", "snr", "bins", "blur", "skirt")]
+    [(name, float) for name in ("hz", "log_hz", "power", "level", "snr", "bins", "blur", "skirt")]
 )
-"""`level` is a peak's share of all the peaks' power, `snr` its height over the floor, and `skirt` that
-of its neighbours' flanks over it, all as logs. `bins` is how many independent ones it averages, and
-`blur` the log of its squared width over that of a steady partial."""
+"""`power` is a peak's share of all the peaks', and `level` the log of that. `bins` is how many independent
+ones it averages. The rest are logs too: `snr` of its height over the floor, `skirt` of its neighbours'
+flanks over it, and `blur` of its squared width over that of a steady partial."""
 
 
 class Peaks(NamedTuple):
@@ -72,25 +72,35 @@ def peaks_in(
     powers, averaged = spectra.real**2 + spectra.imag**2 + 1e-200, 1.0
     if together:
         powers, averaged = powers.mean(axis=0, keepdims=True), float(len(frames))
-    quartile = special.gammaincinv(averaged, 0.25) / averaged
     step_hz, duration_s = rate_hz / size, length / rate_hz
-    rows = zip(powers / powers.sum(axis=1, keepdims=True), maskers, strict=True)
-    return [_found(*row, step_hz, duration_s, averaged, quartile) for row in rows]
+    powers /= powers.sum(axis=1, keepdims=True)
+    lobe = _LOBE_BINS / duration_s / step_hz
+    floors = (
+        _quartiles(powers, step_hz, duration_s) * averaged / special.gammaincinv(averaged, 0.25)
+    )
+    floors += _DEPTH / lobe + maskers[:, None] / powers.shape[1]
+    found = []
+    for own, floor in zip(powers, floors, strict=True):
+        spectrum, widths = _smoothed(own, lobe)
+        floor, peaks = floor * widths, np.empty(own.size // 2, PEAK)
+        count, total = _picked(spectrum, floor, widths, averaged / lobe, step_hz, peaks)
+        _among_neighbours(peaks[:count], total, duration_s)
+        found.append(Peaks(peaks[:count], spectrum / total, floor / total, step_hz, duration_s))
+    return found
 
 
-@kernel
-def _floor(powers: Array, step_hz: float, duration_s: float) -> Array:
-    """The lower quartile around each frequency, which is what lies between the partials."""
-    places, logs, hz = [0.0][:0], [0.0][:0], 0.0
-    while hz < (powers.size + 1) * step_hz:
+def _quartiles(powers: Array, step_hz: float, duration_s: float) -> Array:
+    """(frame, point): the lower quartile around each frequency, which lies between the partials."""
+    places, logs, hz, size = [], [], 0.0, powers.shape[1]
+    while hz < (size + 1) * step_hz:
         reach_hz = min(_FLOOR_HZ[0] + _FLOOR_SHARE[0] * hz, _FLOOR_HZ[1] + _FLOOR_SHARE[1] * hz)
-        reach_hz *= np.sqrt(max(_LONGEST_S / duration_s, 1))
-        first = max(min(max(int((hz - reach_hz) / step_hz), 2), powers.size - 8), 0)
-        near = powers[first : max(int((hz + reach_hz) / step_hz), first + 8) : 2]
+        reach_hz *= max(_LONGEST_S / duration_s, 1) ** 0.5
+        first = max(min(max(int((hz - reach_hz) / step_hz), 2), size - 8), 0)
+        near = powers[:, first : max(int((hz + reach_hz) / step_hz), first + 8) : 2]
         places.append(hz / step_hz)
-        logs.append(np.log(np.partition(near, near.size // 4)[near.size // 4]))
+        logs.append(np.sort(near)[:, near.shape[1] // 4])
         hz += 0.75 * reach_hz
-    return np.exp(np.interp(np.arange(powers.size), np.array(places), np.array(logs)))
+    return np.exp([np.interp(np.arange(size), places, row) for row in np.log(logs).T])
 
 
 @kernel
@@ -99,8 +109,9 @@ def _smoothed(powers: Array, lobe: float) -> tuple[Array, Array]:
     out, widths = np.empty(powers.size), np.empty(powers.size)
     for i in range(powers.size):
         reach, total, area = 1 + _SMOOTHING * i, 0.0, 0.0
+        narrowness = 1 / reach**2
         for j in range(max(i - int(reach), 0), min(i + int(reach) + 1, powers.size)):
-            weight = (1 - ((j - i) / reach) ** 2) ** 2
+            weight = (1 - (j - i) ** 2 * narrowness) ** 2
             total += weight * powers[j]
             area += weight
         widths[i] = np.sqrt(area**2 + lobe**2)
@@ -109,41 +120,36 @@ def _smoothed(powers: Array, lobe: float) -> tuple[Array, Array]:
 
 
 @kernel
-def _found(
-    powers: Array,
-    masker: float,
-    step_hz: float,
-    duration_s: float,
-    averaged: float,
-    quartile: float,
-) -> Peaks:
-    lobe = _LOBE_BINS / duration_s / step_hz
-    spectrum, widths = _smoothed(powers, lobe)
-    floor = _floor(powers, step_hz, duration_s) / quartile
-    floor = (floor + _DEPTH / lobe + masker / powers.size) * widths
-    peaks: Array = np.empty(powers.size // 2, PEAK)
+def _picked(
+    spectrum: Array, floor: Array, widths: Array, bins_a_point: float, step_hz: float, peaks: Array
+) -> tuple[int, float]:
+    """Fill in the peaks, and give their number and their power."""
     count, total = 0, 1e-30
-    for i in range(3, powers.size - 1):
-        bins = averaged * widths[i] / lobe
-        if not spectrum[i - 1] < spectrum[i] >= spectrum[i + 1]:
+    for i in range(3, spectrum.size - 1):
+        height, bins = spectrum[i], widths[i] * bins_a_point
+        if not spectrum[i - 1] < height >= spectrum[i + 1]:
             continue
-        if spectrum[i] > floor[i] * (1 + (_LOWEST_PEAK - 1) / np.sqrt(bins)):
-            left, right = (
-                np.log(spectrum[i - 1] / spectrum[i]),
-                np.log(spectrum[i + 1] / spectrum[i]),
-            )
+        if height > floor[i] * (1 + (_LOWEST_PEAK - 1) / np.sqrt(bins)):
+            left, right = np.log(spectrum[i - 1] / height), np.log(spectrum[i + 1] / height)
             bend, peak = 1e-9 - left - right, peaks[count]
             shift = (right - left) / (2 * bend)
-            peak.hz, peak.level = (i + shift) * step_hz, np.log(spectrum[i]) + bend * shift**2 / 2
+            peak.hz, peak.level = (i + shift) * step_hz, np.log(height) + bend * shift**2 / 2
             peak.log_hz, peak.snr, peak.bins = np.log(peak.hz), peak.level - np.log(floor[i]), bins
-            peak.blur = min(max(np.log(2 * np.pi / bend / widths[i] ** 2), -1), 2)
-            total += spectrum[i] * (1 - 0.9 * np.exp(-((spectrum[i] / floor[i] / _CLEAR) ** 2)))
+            peak.blur = min(max(np.log(2 * np.pi / bend / widths[i] ** 2), -1.0), 2.0)
+            total += height * (1 - 0.9 * np.exp(-((height / floor[i] / _CLEAR) ** 2)))
             count += 1
-    peaks = peaks[:count]
-    shares = np.array([np.exp(peak.level) / total for peak in peaks])
+    return count, total
+
+
+@kernel
+def _among_neighbours(peaks: Array, total: float, duration_s: float) -> None:
+    for peak in peaks:
+        peak.level -= np.log(total)
+        peak.power = np.exp(peak.level)
     for i, peak in enumerate(peaks):
         flanks, reach_hz = 1e-9, skirt_hz(peak.hz, duration_s)
-        for j in range(max(i - _NEIGHBOURS, 0), min(i + _NEIGHBOURS + 1, count)):
-            flanks += (j != i) * shares[j] / (1 + ((peak.hz - peaks[j].hz) / reach_hz) ** 2) ** 2
-        peak.level, peak.skirt = np.log(shares[i]), np.log(flanks / shares[i])
-    return Peaks(peaks, spectrum / total, floor / total, step_hz, duration_s)
+        for j in range(max(i - _NEIGHBOURS, 0), min(i + _NEIGHBOURS + 1, peaks.size)):
+            flanks += (
+                (j != i) * peaks[j].power / (1 + ((peak.hz - peaks[j].hz) / reach_hz) ** 2) ** 2
+            )
+        peak.skirt = np.log(flanks / peak.power)

@@ -37,15 +37,14 @@ def top_hz(spec: Spec, rate_hz: float) -> float:
 
 def by_peaks(waveform: Array, spec: Spec, most: int, top: float) -> tuple[Sets, Separation]:
     """The sets for a waveform at the spec's rate, by the spectral evidence."""
-    evidence, rate_hz = peak_evidence(spec, most), spec.sound.sample_rate_hz
-    heard = peaks_of(waveform, rate_hz, top)
-    found = evidence.candidates(heard)[1]
+    heard = peaks_of(waveform, rate_hz := spec.sound.sample_rate_hz, top)
+    weighed = peak_evidence(spec, most).weighed(heard)
 
     def separation(chosen: Array) -> Array:
-        partials_hz = np.exp(found.partials["log_hz"][chosen])
-        return separated(waveform, rate_hz, heard, partials_hz, evidence.powers(found, chosen))
+        partials_hz = np.exp(weighed.found.partials["log_hz"][chosen])
+        return separated(waveform, rate_hz, heard, partials_hz, weighed.powers(chosen))
 
-    return evidence.sets(found), separation
+    return weighed.sets, separation
 
 
 def from_solver(
@@ -53,7 +52,7 @@ def from_solver(
 ) -> tuple[Sets, Separation]:
     """The sets for a response. The spectral evidence is that of the waveform behind it."""
     spec = laplace.spec.without_alternatives
-    if chosen_evidence(spec, evidence, takes_an_ear=True) == "spectral":
+    if checked_choices(spec, most, evidence)[1] == "spectral":
         return by_peaks(laplace.waveform, spec, most, min(top, top_hz(spec, np.inf)))
     if spec is not laplace.spec:
         raise ValueError("the full evidence of several sources cannot have alternatives")
@@ -65,7 +64,9 @@ def checked_choices(
 ) -> tuple[int, Evidence]:
     """The most sources and the evidence, once both are known to be possible."""
     spec.sources.log_counts(max_pitches, spec.period.p_periodic)
-    return int(max_pitches), chosen_evidence(spec, evidence, takes_an_ear=True)
+    return int(max_pitches), chosen_evidence(
+        spec, evidence or spec.sources.evidence, takes_an_ear=True
+    )
 
 
 @own_threads()

@@ -62,3 +62,4 @@ class Scales(NamedTuple):
     nats_by_share_squared: float = -0.035
     nats_by_low_partial: float = 0.155
     nats_by_partials: float = 2.641
+    unison_nats: float = 0.0

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -23,36 +22,33 @@ from ..tracking.spectral import louder_nearby
 from ..tracking.stream import Blocks, Stream
 from ..tracking.track import outside_notes, surveyed
 from . import lattice
-from .candidates import Candidates
 from .peaks import peaks_in
 from .pitches import checked_choices, from_solver, top_hz
 from .sets import Sets, is_inside
-from .spectral import PeakEvidence, peak_evidence
+from .spectral import peak_evidence
 from .track_result import PitchTracks
 
 _CORE_S, _MARGIN_S = 60.0, 4.0
 """A stretch that is followed at once, which sets the memory needed, and its context on each side."""
 _BATCH = 64
 """Frames that one thread takes in turn, each starting from the set that the last one found."""
+_SEPARATED = 8
+"""With the solver, so many of a frame's best sets give their sources' levels."""
 _LONGEST_LEAP = 1.0
 """In log f0: a voice that would leap further, or has been silent, is as good a place as a new one."""
 
 Frame = tuple[Sets, Callable[[Array], Array]]
-"""Its sets, and a function from a set's candidates to their shares of its power."""
-
-
-def _shares(evidence: PeakEvidence, found: Candidates, chosen: Array) -> Array:
-    return evidence.powers(found, chosen).sum(axis=1)
+"""Its sets, and a function from a set's candidates to their partials' shares of its power."""
 
 
 def _by_peaks(frames: Array, maskers: Array, spec: Spec, most: int, top: float) -> list[Frame]:
-    evidence, before = peak_evidence(spec, most), Sets.of_silence()
+    evidence, before = peak_evidence(spec, most), None
     out: list[Frame] = []
     for heard in peaks_in(frames, spec.sound.sample_rate_hz, top, maskers):
-        found = evidence.candidates(heard)[1]
-        onward = lattice.carried(before, found.log_f0)[before.members[0]]
-        before = lattice.leading(evidence.sets(found, (onward & -onward).tolist()))
-        out.append((before, partial(_shares, evidence, found)))
+        weighed = evidence.weighed(heard, before)
+        sets = weighed.sets
+        before = sets.log_f0[sets.bits[sets.log_joint.argmax()] & sets.units != 0]
+        out.append((sets, weighed.powers))
     return out
 
 
@@ -63,9 +59,9 @@ def _by_solver(
     frame = frame - frame.mean() + rng.normal(0, np.sqrt(masker * frame.var() + 1e-20), frame.size)
     response = respond(frame * np.sqrt(POWER) / frame.std(), spec, rng)
     sets, sounds = from_solver(Laplace(response, spec), most, evidence)
-    sets, shares = lattice.leading(sets), np.zeros(sets.log_f0.size)
-    for members in sets.members[::-1]:  # now, so that the solver's matrices need not be kept
-        shares[members] = sounds(np.flatnonzero(members)).var(axis=1) / POWER
+    shares = np.zeros((sets.log_f0.size, 1))  # found now, so that the solver need not be kept
+    for members in sets.members[np.argsort(sets.log_joint)[-_SEPARATED:]]:
+        shares[members, 0] = sounds(np.flatnonzero(members)).var(axis=1) / POWER
     return sets, shares.__getitem__
 
 
@@ -127,13 +123,12 @@ class _Follower:
         for sound, start, end in self.stream.stretches(spec.sound.sample_rate_hz, *spans):
             scored, level_db = self._scored(sound, done)
             linked = lattice.linked([sets for sets, _ in scored], log_counts, spec.sources)
+            columns = np.stack([linked.log_f0, linked.sd, linked.probabilities, linked.sd], axis=2)
             for frame in range(start // hop, max(math.ceil(end / hop), 1))[: self.count - done]:
-                sets, done = linked[frame], done + 1
-                own = sets.best()
-                levels_db = level_db[frame] + 10 * np.log10(scored[frame][1](own) + 1e-6)
-                yield np.array(
-                    [sets.log_f0[own], sets.sd[own], sets.probabilities[own], levels_db]
-                ).T
+                (own,), done = np.nonzero(linked.chosen[frame]), done + 1
+                found, shares = columns[frame, own], scored[frame][1](own).sum(axis=1)
+                found[:, 3] = level_db[frame] + 10 * np.log10(shares + 1e-6)
+                yield found
 
 
 def _in_voices(frames: list[Array], most: int) -> Array:

@@ -1,6 +1,6 @@
 """The table ``[sources]``: how many sources sound at once, and how they share the power."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
@@ -17,8 +17,9 @@ class Ensemble(Section):
 
     count_weights: Annotated[Positives, Field(max_length=MAX_SOURCES)] = (4.0, 1.0)
     level_db: Annotated[tuple[Annotated[float, number(-60, 60)], ...], *OneOrMore] = (-12.0, 0.0)
+    evidence: Literal["spectral", "full"] | None = None
     # The rest are for tracks.
-    hop_ms: Annotated[float, number(1, 1000)] = 25.0
+    hop_ms: Annotated[float, number(1, 1000)] = 30.0
     frame_ms: Annotated[float, number(20, 250)] = 128.0
     change_nats: Annotated[float, number(0, 100)] = 2.0
     repeats: Annotated[Positive, Field(le=1000)] = 2.0
