@@ -117,14 +117,19 @@ def _pitch(spec: Spec, f0_hz: float | None) -> Tensor:
 
 
 def _sounding(
-    spec: Spec, window: Window, f0: Tensor, given_hz: float | None, component: Tensor, power: Tensor
+    spec: Spec,
+    window: Window,
+    f0: Tensor,
+    lowest_hz: float | None,
+    component: Tensor,
+    power: Tensor,
 ) -> Tensor:
     source = spec.source.symbolic()
     timbres, shapes = source.counts
     timbre, shape = component // shapes % timbres, component % shapes
     for name, value in source.labels(f0, timbre, shape).items():
         pm.Deterministic(name, value)
-    return source.declare(window, f0, timbre, shape, power, given_hz or spec.period.min_hz)
+    return source.declare(window, f0, timbre, shape, power, lowest_hz or spec.period.min_hz)
 
 
 def _one_source(spec: Spec, window: Window, f0_hz: float | None = None) -> tuple[Tensor, Tensor]:
@@ -149,6 +154,7 @@ def _sources(
     pm.Deterministic("snr_db", sound.snrs_db()[snr])
     noise_power, levels, sounds = sound.noise_powers()[snr], len(prior.level_db), []
     shares = pt.as_tensor([np.resize(prior.shares(k + 1), levels) for k in range(most)])[further]
+    lowest_hz = min(f0_hz, default=None)  # so that all have as many taps
     for k, given_hz in enumerate(f0_hz or [None] * most):
         with pm.Model(f"source_{k}"):
             f0, level = (
@@ -159,7 +165,7 @@ def _sources(
             component = pm.Categorical(
                 "component", p=pt.exp(spec.source.symbolic().log_weights()).ravel()
             )
-            sounds.append((k < count) * _sounding(spec, window, f0, given_hz, component, power))
+            sounds.append((k < count) * _sounding(spec, window, f0, lowest_hz, component, power))
     return pm.Deterministic("periodic", pt.sum(sounds, axis=0), dims="time"), noise_power
 
 

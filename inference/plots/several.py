@@ -39,7 +39,7 @@ def plot_tracks(tracks: Any, axes: Sequence[Axes] | None = None) -> list[Axes]:
     """The pitches and their notes, in one axes."""
     (ax,) = axes or [plt.subplots(figsize=(11, 5), layout="constrained")[1]]
     f0_hz, chances = tracks.frames["f0_hz"].values, tracks.frames["probability"].values
-    time_s = np.repeat(tracks.time_s, f0_hz.shape[1])
+    time_s, chances = np.repeat(tracks.time_s, f0_hz.shape[1]), np.nan_to_num(chances)
     dots = ax.scatter(
         time_s, f0_hz, 7, chances, cmap="Blues", linewidths=0, rasterized=True, vmin=0, vmax=1
     )

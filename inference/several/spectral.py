@@ -27,7 +27,7 @@ _STEP = 0.02
 """In log f0, of the tables of timbres and of the prior."""
 _FAINTEST = 1e-4
 """The least that is expected of a partial, beside the strongest, since real ones never vanish."""
-_MOST_CANDIDATES, _HOPELESS = 22, -4.0
+_MOST_CANDIDATES, _HOPELESS = 32, -4.0
 """Those with the best evidence alone are kept, unless it is this far below that of no source."""
 
 
@@ -73,6 +73,7 @@ class PeakEvidence:
         found.nats[:] += self._densities[cells]
         alone = log_likelihoods(found, 1 << np.arange(starts.size), self.scales)
         kept = _distinct(found.log_f0, np.argsort(-alone)[: np.count_nonzero(alone > _HOPELESS)])
+        kept = kept[:_MOST_CANDIDATES]
         found, start = found.only(kept), []
         if before is not None and kept.size:
             start = (1 << np.abs(before[:, None] - found.log_f0).argmin(axis=1)).tolist()
@@ -104,7 +105,7 @@ def _distinct(log_f0: Array, order: Array) -> Array:
     """The first of those in an order that are not an earlier one again."""
     count = 0
     for one in order:
-        is_new = count < _MOST_CANDIDATES
+        is_new = True
         for other in range(count):
             is_new &= abs(log_f0[one] - log_f0[order[other]]) > SAME
         if is_new:

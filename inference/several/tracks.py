@@ -18,6 +18,7 @@ from ...models.spec import Spec
 from ..choices import Evidence, widened
 from ..solver import Laplace
 from ..threads import Progress, own_threads, quietly, spread
+from ..tracking.melody import STEP
 from ..tracking.spectral import louder_nearby
 from ..tracking.stream import Blocks, Stream
 from ..tracking.track import outside_notes, surveyed
@@ -34,6 +35,7 @@ _BATCH = 64
 """Frames that one thread takes in turn, each starting from the set that the last one found."""
 _SEPARATED = 8
 """With the solver, so many of a frame's best sets give their sources' levels."""
+_EDGE_DB = 6.0
 _LONGEST_LEAP = 1.0
 """In log f0: a voice that would leap further, or has been silent, is as good a place as a new one."""
 
@@ -141,6 +143,22 @@ def _in_voices(frames: list[Array], most: int) -> Array:
     return out
 
 
+def _trimmed(voices: Array, reach: int) -> Array:
+    """Without the frames that hold a note only at their edge, or only its echo.
+
+    A window that is centred on a note's start or end has it at half its amplitude.
+    """
+    padded = np.pad(voices, ((reach, reach), (0, 0), (0, 0)), constant_values=np.nan)
+    around = sliding_window_view(padded, 2 * reach + 1, axis=0)
+    same = np.abs(around[:, :, 0] - voices[..., :1]) < STEP
+    louder = same & (around[:, :, 3] > voices[..., 3:] + _EDGE_DB)
+    begins, ends = (
+        ~same[..., 0] & louder[..., reach:].any(-1),
+        ~same[..., -1] & louder[..., :reach].any(-1),
+    )
+    return np.where((begins | ends)[..., None], np.nan, voices)
+
+
 @own_threads()
 def track_pitches(
     sound: ArrayLike | Blocks,
@@ -167,5 +185,6 @@ def track_pitches(
     inside = [is_inside(one[:, 0], spec.range_hz) for one in found]
     outside = [np.exp(one[~own, 0]).max(initial=0) for one, own in zip(found, inside, strict=True)]
     voices = _in_voices([one[own] for one, own in zip(found, inside, strict=True)], most)
+    voices = _trimmed(voices, math.ceil(spec.sources.frame_ms / 2000 / hop_s))
     notes = *stream.notes, *outside_notes(spec, hop_s, np.array(outside), "It is left out")
     return PitchTracks(spec, evidence, stream.channel, seed, notes, hop_s, voices)

@@ -21,7 +21,7 @@ class Ensemble(Section):
     # The rest are for tracks.
     hop_ms: Annotated[float, number(1, 1000)] = 30.0
     frame_ms: Annotated[float, number(20, 250)] = 128.0
-    change_nats: Annotated[float, number(0, 100)] = 2.0
+    change_nats: Annotated[float, number(0, 100)] = 3.0
     repeats: Annotated[Positive, Field(le=1000)] = 2.0
 
     def log_counts(self, most: int, p_periodic: Any) -> Array:

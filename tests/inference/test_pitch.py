@@ -127,8 +127,8 @@ def test_a_short_sound_is_searched_over_the_periods_that_fit(earless):
 @pytest.mark.parametrize(
     ("sound", "rate_hz", "expected"),
     [
-        (note(220) + 0.7 * note(311), 32000, "second periodic"),
-        (note(200) + note(300), 32000, "second periodic"),
+        (note(220) + 0.7 * note(311), 32000, "several sources"),
+        (note(200) + note(300), 32000, "several sources"),
         (np.column_stack([note(220), 0.5 * note(330)]), 32000, "channels differ"),
         (note(rate_hz=48000) + pure_tone(20000, rate_hz=48000), 48000, "lost in resampling"),
     ],
