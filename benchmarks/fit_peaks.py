@@ -17,7 +17,7 @@ from scipy import special
 
 from bayespitch.inference.several.candidates import followed
 from bayespitch.inference.several.masking import log_likelihoods
-from bayespitch.inference.several.peaks import TOP_HZ, peaks_of
+from bayespitch.inference.several.peaks import highest_hz, peaks_of
 from bayespitch.inference.several.scales import Scales
 from bayespitch.inference.several.spectral import PeakEvidence
 from bayespitch.inference.threads import spread
@@ -84,7 +84,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, default=40)
     steps, rate = parser.parse_args().steps, SPEC.sound.sample_rate_hz
-    data = [(peaks_of(x, rate, TOP_HZ), *rest) for x, *rest in windows(WINDOWS)]
+    data = [(peaks_of(x, rate, highest_hz(SPEC)), *rest) for x, *rest in windows(WINDOWS)]
     path, curvature, rng = [np.array(Scales())], None, np.random.default_rng(0)
     for step in range(steps):
         batch = [data[i] for i in rng.choice(len(data), BATCH, replace=False)]

@@ -6,9 +6,12 @@ import numpy as np
 from scipy import fft, special
 
 from ...models.arrays import Array, kernel
+from ...models.spec import Spec
 
-TOP_HZ = 6500.0
+_TOP_HZ = 5500.0
 """Partials above this add nothing to the accuracy."""
+_CARRIED = 0.46
+"""The share of a sample rate below which a recording can be taken to have all of its sound."""
 _LONGEST_S = 0.22
 """A longer window is cut into overlapping ones, since real notes do not stay coherent for longer."""
 _SMOOTHING = 0.007
@@ -49,6 +52,13 @@ def skirt_hz(hz: float, duration_s: float) -> float:
     return 2 / duration_s + 0.01 * hz
 
 
+def highest_hz(spec: Spec, rate_hz: float = np.inf) -> float:
+    """How far up peaks are of use, if both a recording's rate and the spec's carry them."""
+    return min(
+        max(_TOP_HZ, 1.1 * spec.range_hz[1]), _CARRIED * min(rate_hz, spec.sound.sample_rate_hz)
+    )
+
+
 def peaks_of(waveform: Array, rate_hz: float, top_hz: float) -> Peaks:
     """Those below a frequency."""
     length = min(waveform.size, round(_LONGEST_S * rate_hz))
@@ -68,7 +78,7 @@ def peaks_in(
     """
     length, size = frames.shape[1], fft.next_fast_len(2 * frames.shape[1], real=True)
     tapered = (frames - frames.mean(axis=1, keepdims=True)) * np.hanning(length + 2)[1:-1] ** _TAPER
-    spectra = fft.rfft(tapered, size)[:, : int(min(top_hz, TOP_HZ) / rate_hz * size)]
+    spectra = fft.rfft(tapered, size)[:, : int(top_hz / rate_hz * size)]
     powers, averaged = spectra.real**2 + spectra.imag**2 + 1e-200, 1.0
     if together:
         powers, averaged = powers.mean(axis=0, keepdims=True), float(len(frames))

@@ -17,7 +17,7 @@ from ..choices import Evidence, chosen_evidence, fit_range, widened
 from ..solver import Laplace
 from ..threads import Progress, own_threads, quietly
 from .full import search_sets
-from .peaks import peaks_of
+from .peaks import highest_hz, peaks_of
 from .result import Pitches
 from .separation import separated
 from .sets import Sets
@@ -25,14 +25,6 @@ from .spectral import peak_evidence
 
 Separation = Callable[[Array], Array]
 """From some of the candidates of a `Sets` to their (source, time) sounds."""
-
-_CARRIED = 0.46
-"""The share of a sample rate below which a recording can be taken to have all of its sound."""
-
-
-def top_hz(spec: Spec, rate_hz: float) -> float:
-    """The highest frequency that both a recording and the spec's rate carry."""
-    return _CARRIED * min(rate_hz, spec.sound.sample_rate_hz)
 
 
 def by_peaks(waveform: Array, spec: Spec, most: int, top: float) -> tuple[Sets, Separation]:
@@ -53,7 +45,7 @@ def from_solver(
     """The sets for a response. The spectral evidence is that of the waveform behind it."""
     spec = laplace.spec.without_alternatives
     if checked_choices(spec, most, evidence)[1] == "spectral":
-        return by_peaks(laplace.waveform, spec, most, min(top, top_hz(spec, np.inf)))
+        return by_peaks(laplace.waveform, spec, most, min(top, highest_hz(spec)))
     if spec is not laplace.spec:
         raise ValueError("the full evidence of several sources cannot have alternatives")
     return search_sets(laplace, most)
@@ -106,7 +98,11 @@ def estimate_pitches(
     spec, seed = widened(spec, None, fmax_hz).without_alternatives, seed_number(seed)
     most, evidence = checked_choices(spec, max_pitches, evidence)
     prepared = prepare(sound, rate_hz, spec, channel)
-    waveform, model_hz, top = prepared.waveform, spec.sound.sample_rate_hz, top_hz(spec, rate_hz)
+    waveform, model_hz, top = (
+        prepared.waveform,
+        spec.sound.sample_rate_hz,
+        highest_hz(spec, rate_hz),
+    )
     spec, notes = fit_range(spec, waveform.size, fmin_hz, fmax_hz)
     if not waveform.any():
         sets, separation, notes = Sets.of_silence(), lambda _: waveform[:0], ["the sound is silent"]

@@ -1,4 +1,4 @@
-"""The numbers of the likelihood of peaks, as ``benchmarks/several.py fit`` prints them."""
+"""The numbers of the likelihood of peaks, as ``benchmarks/fit_peaks.py`` prints them."""
 
 from typing import NamedTuple
 

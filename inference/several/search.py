@@ -48,6 +48,13 @@ def _visit(
 
 
 @kernel
+def _akin(found: Candidates, first: int, second: int) -> bool:
+    """Whether one candidate is near a low harmonic of another, so that they share many peaks."""
+    ratio = np.exp(abs(found.log_f0[first] - found.log_f0[second]))
+    return abs(ratio / min(np.rint(ratio), 3.0) - 1) < UNISON
+
+
+@kernel
 def _climb(
     start: int,
     alone: Array,
@@ -57,7 +64,11 @@ def _climb(
     space: Workspace,
     log_priors: Array,
 ) -> int:
-    """Gives the number of sets seen. A source is taken to add no more to a set than it does `alone`."""
+    """Gives the number of sets seen.
+
+    A source is taken to add no more to a set than it does `alone`, and to replace only the set's weakest
+    source or one akin to it.
+    """
     _visit(start, seen, found, s, space, log_priors)
     idle = 0
     while True:
@@ -71,13 +82,20 @@ def _climb(
         if at < 0 or idle > _RUNNERS_UP or seen.heights[at] < top - _CLOSE:
             return count
         bits, seen.stepped[at] = seen.bits[at], True
-        for dropped in range(-1, alone.size):
+        weakest = -1e300
+        for dropped in range(alone.size):
+            if bits >> dropped & 1:
+                weakest = max(
+                    weakest, _visit(bits ^ 1 << dropped, seen, found, s, space, log_priors)
+                )
+        for dropped in range(-1, 0 if idle else alone.size):
             if dropped >= 0 and not bits >> dropped & 1:
                 continue
             fewer = bits ^ 1 << dropped if dropped >= 0 else bits
             height = _visit(fewer, seen, found, s, space, log_priors)
-            for added in range(alone.size if dropped < 0 or not idle else 0):
-                if height + alone[added] > top - _CLOSE:
+            for added in range(alone.size):
+                may_replace = dropped < 0 or height >= weakest or _akin(found, dropped, added)
+                if may_replace and height + alone[added] > top - _CLOSE:
                     top = max(top, _visit(fewer | 1 << added, seen, found, s, space, log_priors))
 
 

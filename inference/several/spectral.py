@@ -14,7 +14,7 @@ from ..choices import widened
 from ..search.tuning import OUTSIDE
 from .candidates import RANKS, SAME, Candidates, followed, voted
 from .masking import Workspace, log_likelihood, log_likelihoods
-from .peaks import Peaks, peaks_of
+from .peaks import Peaks, highest_hz, peaks_of
 from .scales import Scales
 from .search import search
 from .sets import Sets, is_inside, log_priors
@@ -88,7 +88,7 @@ def sets_in(waveform: Array, spec: Spec, most: int) -> Sets:
     """For a waveform that any spec's solver has inferred, by the preset's prior over that spec's range."""
     evidence = peak_evidence(widened(SEVERAL_PRESET, *spec.range_hz), most)
     rate_hz = spec.sound.sample_rate_hz
-    return evidence.weighed(peaks_of(waveform, rate_hz, spec.highest_f0_hz)).sets
+    return evidence.weighed(peaks_of(waveform, rate_hz, highest_hz(spec))).sets
 
 
 @lru_cache(maxsize=8)

@@ -23,8 +23,8 @@ from ..tracking.spectral import louder_nearby
 from ..tracking.stream import Blocks, Stream
 from ..tracking.track import outside_notes, surveyed
 from . import lattice
-from .peaks import peaks_in
-from .pitches import checked_choices, from_solver, top_hz
+from .peaks import highest_hz, peaks_in
+from .pitches import checked_choices, from_solver
 from .sets import Sets, is_inside
 from .spectral import peak_evidence
 from .track_result import PitchTracks
@@ -99,7 +99,7 @@ class _Follower:
         louder_db = np.maximum(*louder_nearby(level_db, track.masking_db_per_s * self.hop_s))
         maskers = np.maximum(10 ** ((louder_db + track.masking_db - level_db) / 10) - 1, 0)
         is_quick = self.evidence == "spectral" and not spec.ear.is_noisy
-        size, top = _BATCH if is_quick else 1, top_hz(spec, self.stream.rate_hz)
+        size, top = _BATCH if is_quick else 1, highest_hz(spec, self.stream.rate_hz)
 
         def batch(at: int) -> list[Frame]:
             self.progress("tracking", min(done + at, self.count), self.count)

@@ -19,7 +19,7 @@ class Ensemble(Section):
     level_db: Annotated[tuple[Annotated[float, number(-60, 60)], ...], *OneOrMore] = (-12.0, 0.0)
     evidence: Literal["spectral", "full"] | None = None
     # The rest are for tracks.
-    hop_ms: Annotated[float, number(1, 1000)] = 30.0
+    hop_ms: Annotated[float, number(1, 1000)] = 32.0
     frame_ms: Annotated[float, number(20, 250)] = 128.0
     change_nats: Annotated[float, number(0, 100)] = 3.0
     repeats: Annotated[Positive, Field(le=1000)] = 2.0
