@@ -1,12 +1,13 @@
 """Several pitches: accuracy, counting, separation and speed, beside basic-pitch with --peer.
 
-python benchmarks/several.py mixtures|quartets|counting|separation|search|unmixing|speed [--peer]
+python benchmarks/several.py mixtures|quartets|counting|named|separation|search|unmixing|speed [--peer]
 """
 
 import argparse
 import time
 from functools import partial
 from itertools import combinations
+from timeit import repeat
 
 import mixtures as mix
 import numpy as np
@@ -17,7 +18,13 @@ from peers import basic_pitch
 from rendering import HELD_OUT_FONT, RATE
 from threadpoolctl import threadpool_limits
 
-from bayespitch.inference import Laplace, estimate_pitches, infer_pitches, track_pitches
+from bayespitch.inference import (
+    Laplace,
+    estimate_pitch,
+    estimate_pitches,
+    infer_pitches,
+    track_pitches,
+)
 from bayespitch.inference.several.joint import Joint
 from bayespitch.models import hear, load_spec
 from bayespitch.stimuli import harmonic_complex, noise, unmix
@@ -137,6 +144,17 @@ def quartets(args):
     print(at_its_best(peers) if args.peer else "")
 
 
+def named(args):
+    """How often plain `pitch`, from 80 ms through the ear, names several sources."""
+    for voices in (1, 2):
+        cases = list(mix.mixtures("held-out", voices, count=args.cases))
+        found = [estimate_pitch(x[WINDOW][:2560], RATE).pitches_hz for x, *_ in cases]
+        f1 = mix.scores([mix.counts(case[1], hz) for case, hz in zip(cases, found, strict=True)])[2]
+        print(
+            f"{voices} notes: several in {sum(len(hz) > 1 for hz in found)} of {len(found)}, F1 {f1:.3f}"
+        )
+
+
 def counting(args):
     for name in SETS:
         for condition in ("clean", "white0"):
@@ -253,11 +271,11 @@ def search(args):
 
 
 def cpu_s(job, cases):
-    job(cases[0])
-    start = time.process_time()
-    for case in cases:
-        job(case)
-    return (time.process_time() - start) / len(cases)
+    """The mean over cases of the best of three, since other work on the machine only ever adds."""
+    timings = [
+        repeat(partial(job, case), timer=time.process_time, repeat=3, number=1) for case in cases
+    ]
+    return np.min(timings, axis=1).mean()
 
 
 def speed(args):
@@ -276,7 +294,8 @@ def speed(args):
 
 if __name__ == "__main__":
     studies = {
-        f.__name__: f for f in (mixtures, quartets, counting, separation, search, unmixing, speed)
+        f.__name__: f
+        for f in (mixtures, quartets, counting, named, separation, search, unmixing, speed)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", choices=studies)
