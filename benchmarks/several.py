@@ -217,7 +217,9 @@ def unmixing(args):
     for voices in (2, 3):
         gains = []
         for _, _, parts in mix.mixtures("held-out", voices, count=50):
-            channels = parts.T @ rng.uniform(0.2, 1, (voices, voices))
+            channels = parts.T @ np.where(
+                np.eye(voices), 1, rng.uniform(0.2, 0.8, (voices, voices))
+            )
             shares = np.corrcoef(parts, unmix(channels).T)[:voices, voices:] ** 2
             gains += list(-10 * np.log10(1 / shares.max(axis=1) - 1))
         print(

@@ -12,7 +12,7 @@ from .sampling import Array
 
 _MOST_SAMPLES = 2**18
 """A longer sound is thinned for the fit, which needs no order in time."""
-_FAINTEST = 1e-6
+_FAINTEST = 1e-8
 """A direction with less than this share of the power is the channels' rounding, and no source."""
 _STARTS = 4
 """FastICA can stop at a saddle, so the least Gaussian of so many solutions is kept."""

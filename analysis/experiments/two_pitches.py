@@ -193,6 +193,8 @@ def _draw(rows: pd.DataFrame, *axes: Any) -> None:
             drawing.curve(ax, shares, f"{name:g}" if by == "ms" else name)
         ax.set(xlabel=label, ylabel="share with both pitches right", ylim=(-0.03, 1.03))
         drawing.legend(ax, title)
+    axes[0].set_xscale("log")
+    axes[0].set_xticks(_PERCENTS, [f"{percent:g}" for percent in _PERCENTS])
 
 
 def _figure(results: pd.DataFrame) -> Figure:

@@ -28,6 +28,8 @@ _ROUNDS, _HOPELESS = 3, 25.0
 """Of picking each source again; and in nats, how far below the best a set is no longer worked on."""
 _STILL, _SAME = 0.5, 5.0
 """In SDs: a period that moves less than the one has settled, and within the other is on the same peak."""
+_ONE_PITCH = 10 * np.log(2) / 1200
+"""Sources nearer than this are one whose timbre the prior lacks, and count as one pitch."""
 _UNCLIMBED = 1e-5
 """The SD of a guessed period, which is too small, so that a guess never beats its own climbed peak."""
 
@@ -190,4 +192,4 @@ def search_sets(laplace: Laplace, most: int) -> tuple[Sets, Callable[[Array], Ar
         return search.joint(ranked[owners[chosen[0]]]).sounds()[chosen - chosen.min()]
 
     log_f0, sd = np.transpose(sources)
-    return Sets(log_f0, sd, np.array([0, *bits]), np.array(masses), unison=0.0), sounds
+    return Sets(log_f0, sd, np.array([0, *bits]), np.array(masses), _ONE_PITCH), sounds
