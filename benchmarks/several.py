@@ -4,9 +4,11 @@ python benchmarks/several.py mixtures|quartets|counting|named|separation|search|
 """
 
 import argparse
+import sys
 import time
 from functools import partial
 from itertools import combinations
+from pathlib import Path
 from timeit import repeat
 
 import mixtures as mix
@@ -19,13 +21,11 @@ from rendering import HELD_OUT_FONT, RATE
 from threadpoolctl import threadpool_limits
 
 from bayespitch.inference import (
-    Laplace,
     estimate_pitch,
     estimate_pitches,
     infer_pitches,
     track_pitches,
 )
-from bayespitch.inference.several.joint import Joint
 from bayespitch.models import hear, load_spec
 from bayespitch.stimuli import harmonic_complex, noise, unmix
 
@@ -230,34 +230,47 @@ def unmixing(args):
 
 
 def search(args):
-    """The full evidence's search, against every pair on a grid of a third of a main lobe."""
+    """The full evidence's search, against every pair on a grid of 15 cents, by dense matrices."""
+    sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
+    import dense
+
     spec = load_spec("uncoupled").edit(
         sound={"sample_rate_hz": 4000, "snr_db": 6.0},
-        period={"min_hz": 150.0, "max_hz": 450.0, "prior": "log-uniform"},
+        period={"min_hz": 150.0, "max_hz": 450.0, "prior": "log-uniform", "p_periodic": 1.0},
         impulse_response={"decay_periods": 2.0, "onsets": 1, "tilt_db_per_octave": -4.5},
         ear={"kind": "none"},
         sources={"level_db": 0.0, "count_weights": [1e-100, 1.0]},
     )
-    grid_hz, rng, found_it = np.geomspace(150, 450, 200), np.random.default_rng(0), []
+
+    def covariance(f0_hz):
+        return next(dense.periodic_covariances(spec, 100, f0_hz))
+
+    grid, variance = (
+        {hz: covariance(hz) for hz in np.geomspace(150, 450, 130)},
+        dense.P / (1 + 10**0.6),
+    )
+    rng, found_it = np.random.default_rng(0), []
     for seed in range(args.cases):
         true_hz = np.exp(rng.uniform(np.log(160), np.log(420), 2))
         tones = [
             harmonic_complex(hz, None, 0.025, 4000, phase="random", seed=seed) for hz in true_hz
         ]
         sound = sum(tones) + 0.7 * rng.standard_normal(100)
-        laplace = Laplace(response := hear(sound, 4000, spec), spec)
+        response = hear(sound, 4000, spec)
 
-        def height(pair, laplace=laplace):
-            return Joint.at(laplace, laplace.anchors[0], pair).log_evidence
+        def height(first, second, waveform=response.values):
+            return dense.log_normal(
+                waveform, (dense.P - variance) / 2 * (first + second) + variance * np.eye(100)
+            )
 
-        best, found = (
-            max(combinations(grid_hz, 2), key=height),
-            infer_pitches(response, spec, max_pitches=2, evidence="full"),
-        )
-        is_pair = found.f0_hz.size == 2
+        best = max(combinations(grid, 2), key=lambda pair: height(grid[pair[0]], grid[pair[1]]))
+        found = infer_pitches(response, spec, max_pitches=2, evidence="full")
         found_it.append(
-            is_pair
-            and (height(found.f0_hz) > height(best) or mix.cents(found.f0_hz, best).max() < 20)
+            found.f0_hz.size == 2
+            and (
+                height(*map(covariance, found.f0_hz)) > height(*map(covariance, best))
+                or mix.cents(found.f0_hz, best).max() < 20
+            )
         )
         print(
             seed,

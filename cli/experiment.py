@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -20,7 +20,7 @@ def experiment(
         str,
         Argument(
             metavar="NAME|TRIALS.csv",
-            help="thesis, five, limens, periphery, two-pitches, or a table.",
+            help="thesis, five, limens, periphery, two-pitches, context, or a table.",
         ),
     ],
     out: Annotated[Path, Option(metavar="DIR", help="A new folder, or one to resume or add to.")],
@@ -37,7 +37,8 @@ def experiment(
         Option("--force", help="Replace other results or files, and rerun what a change affects."),
     ] = False,
     human: Annotated[
-        Path | None, Option(metavar="DIR", help="The listeners' tables, for five and limens.")
+        Path | None,
+        Option(metavar="DIR", help="The listeners' tables, for five, limens and context."),
     ] = None,
     seed: Annotated[int, Option(metavar="N", min=0, help="Seed of the sounds and the nerve.")] = 0,
     jobs: Annotated[
@@ -46,9 +47,7 @@ def experiment(
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Run the trials on a Dask cluster.")
     ] = None,
-    task: Annotated[
-        str | None, Option(metavar="choice|higher-lower|match", help=_FOR_BLANKS.format("task"))
-    ] = None,
+    task: Annotated[str | None, Option(metavar="NAME", help=_FOR_BLANKS.format("task"))] = None,
     options: Annotated[
         str | None, Option(metavar="HZ,HZ", help=_FOR_BLANKS.format("options_hz"))
     ] = None,
@@ -70,6 +69,20 @@ def experiment(
     lapse: Annotated[
         float | None, Option(metavar="P", help="The listeners' lapse rate. [default: fitted]")
     ] = None,
+    fit: Annotated[
+        bool,
+        Option("--fit", help="Fit each listener's decision noise and lapses, and rank the models."),
+    ] = False,
+    fit_setting: Annotated[
+        str | None,
+        Option(
+            metavar="KEY=A,B,…",
+            help="Also fit one setting over a grid, as in ear.noise_sd=0.5,1,2.",
+        ),
+    ] = None,
+    in_order: Annotated[
+        bool, Option("--in-order", help="Each listener's earlier rows are the context of the next.")
+    ] = False,
 ) -> None:
     """Run experiments on models, and write a report, the figures and every trial.
 
@@ -77,6 +90,8 @@ def experiment(
     rippled-noise, pitch-shift, modulated-noise, transposed-tones, edge-pitch, mistuned-harmonics,
     click-trains, modulated-tone, lowest-rank and spectral-regions.
     """
+    for_tables: dict[str, Any] = {"x": x, "by": by, "lapse": lapse, "fit_setting": fit_setting}
+    for_tables |= {"fit": fit, "in_order": in_order}
     if Path(name).is_file() or Path(name).suffix:
         from ..analysis.experiments.table import read_trials
 
@@ -89,15 +104,17 @@ def experiment(
             "reference_hz": reference and f"{reference:e}",
         }
         repeats = repeats or (3 if quick else 10)
-        todo = [read_trials(name, defaults, repeats=repeats, x=x, by=by, lapse=lapse)]
+        todo = [read_trials(name, defaults, repeats=repeats, **for_tables)]
     else:
         from ..analysis.experiments.catalogue import built_in
 
         todo = built_in(name, quick, human)
         given = {"task": task, "options": options, "reference": reference, "repeats": repeats}
-        for option, value in (given | {"x": x, "by": by, "lapse": lapse}).items():
-            if value is not None:
-                raise ValueError(f"--{option} is for a table of trials, not for '{name}'")
+        for option, value in (given | for_tables).items():
+            if value is not None and value is not False:
+                raise ValueError(
+                    f"--{option.replace('_', '-')} is for a table of trials, not for '{name}'"
+                )
     from ..analysis.experiments import catalogue, runner  # only now, so that a refusal is quick
 
     with terminal.progress_bar() as progress:
@@ -131,10 +148,12 @@ def _show(results: Results, json: bool) -> None:
     elif len(findings):
         lines = [("finding", "model", "observed", "reproduced")]
         for f in findings.itertuples():
-            lines.append((f.finding, f.model, outputs.observed_text(f), outputs.verdict(f)))
+            lines.append((f.finding, f.model, outputs.observed_text(f), f.verdict))
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         for line in lines:
             print("  ".join(map(str.ljust, line, widths, strict=True)).rstrip())
     if kept := outputs.other_releases(results.trials, version("bayespitch")):
         terminal.say(kept)
+    for sentence in results.summary:
+        terminal.say(sentence)
     terminal.say(f"{outputs.tally(findings)} The report is {results.report}".strip())

@@ -14,6 +14,7 @@ from .sampling.check import check_evidence as check_evidence
 from .sampling.ratio import evidence_ratio as evidence_ratio
 from .sampling.sampler import sample_evidence as sample_evidence
 from .sensitivity import snr_sensitivity as snr_sensitivity
+from .sequence import estimate_sequence as estimate_sequence
 from .several.joint import joint_evidence as joint_evidence
 from .several.pitches import estimate_pitches as estimate_pitches
 from .several.pitches import infer_pitches as infer_pitches

@@ -7,11 +7,13 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from ..models.arrays import Array, log_sum_exp
+from ..models.beliefs import Belief
 from .search import tuning
 from .search.landscape import Landscape, Peak
 from .search.peaks import find_peaks
 from .threads import Progress, quietly, spread
 
+_FINEST_SHARE = 0.01
 _MOST_PEAKS = 10
 """Of the screen's maxima. Any further mass is diffuse, and is sampled."""
 _DROP = 8.0
@@ -46,6 +48,17 @@ class Cells:
     def total(self) -> float:
         """The log of the whole mass."""
         return float(log_sum_exp(self.log_mass))
+
+    def belief(self) -> Belief:
+        """The same density in brief. Each cell is cut up first, so that none holds much of the mass."""
+        masses = np.exp(self.log_mass - self.total)
+        pieces = np.ceil(masses / _FINEST_SHARE + 1e-9).astype(int)
+        own = np.repeat(np.arange(pieces.size), pieces)
+        widths = ((self.high - self.low) / pieces)[own]
+        steps = np.arange(own.size) - (np.cumsum(pieces) - pieces)[own] + 0.5
+        return Belief(
+            self.low[own] + steps * widths, (masses / pieces)[own], widths**2 / 12
+        ).brief()
 
     def quantiles_hz(self, shares: ArrayLike) -> Array:
         """The pitches below which these shares of the mass lie."""

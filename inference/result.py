@@ -65,6 +65,8 @@ class PitchResult:
         log P(A | no pitch), on the profile's scale.
     notes
         What the model cannot speak to, in plain words.
+    p_rise
+        In a sequence, the probability that the pitch rose from the sound before.
     source
         Where the sound came from, such as a file and a window.
     """
@@ -84,6 +86,7 @@ class PitchResult:
     cells: Cells
     source: dict[str, Any] = field(default_factory=dict)
     several_hz: tuple[float, ...] = ()
+    p_rise: float | None = None
 
     @property
     def pitches_hz(self) -> tuple[float, ...]:
@@ -126,20 +129,24 @@ class PitchResult:
 
     def summary(self) -> dict[str, Any]:
         """Everything but the arrays and the spec, as plain values for JSON."""
-        return self.source | {
-            "f0_hz": self.f0_hz,
-            "interval_hz": self.interval_hz,
-            "pitches_hz": list(self.pitches_hz),
-            "p_periodic": self.p_periodic,
-            "p_within_50_cents": self.probability_within(50),
-            "log_bayes_factor": self.log_bayes_factor,
-            "outside_hz": self.outside_hz,
-            "modes": [asdict(mode) | {"probability": mode.probability} for mode in self.modes],
-            "model": self.spec.name,
-            "range_hz": self.spec.range_hz,
-            "seed": self.seed,
-            "notes": list(self.notes),
-        }
+        return (
+            self.source
+            | ({} if self.p_rise is None else {"p_rise": self.p_rise})
+            | {
+                "f0_hz": self.f0_hz,
+                "interval_hz": self.interval_hz,
+                "pitches_hz": list(self.pitches_hz),
+                "p_periodic": self.p_periodic,
+                "p_within_50_cents": self.probability_within(50),
+                "log_bayes_factor": self.log_bayes_factor,
+                "outside_hz": self.outside_hz,
+                "modes": [asdict(mode) | {"probability": mode.probability} for mode in self.modes],
+                "model": self.spec.name,
+                "range_hz": self.spec.range_hz,
+                "seed": self.seed,
+                "notes": list(self.notes),
+            }
+        )
 
     def __repr__(self) -> str:
         pitch = "no pitch"
@@ -205,5 +212,6 @@ def load_result(path: str | Path) -> PitchResult:
         response=saved["response"],
         cells=Cells(*(saved[f"cell_{name}"].values for name in ("low", "high", "log_mass"))),
         source=json.loads(saved.attrs["source"]),
+        p_rise=summary.get("p_rise"),
         several_hz=tuple(named) if len(named := summary.get("pitches_hz", ())) > 1 else (),
     )

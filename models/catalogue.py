@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, SerializeAsAny
 
 from .backgrounds.coloured import Coloured
 from .backgrounds.white import White
+from .context import Context
 from .ears.gaussian import GaussianNerve
 from .ears.none import NoEar
 from .ears.poisson import PoissonNerve
@@ -28,6 +29,7 @@ _KINDS: dict[str, tuple[str, dict[str, type[Part]]]] = {
             "log-normal": LogNormal,
             "mixture": LogNormal,
             "table": Tabled,
+            "context": Context,
         },
     ),
     "impulse_response": ("train", {"steady": SteadyTrain, "from-zero": TrainFromZero}),
@@ -55,6 +57,8 @@ def inherited(table: Section, changes: Mapping[str, Any]) -> dict[str, Any]:
     stale = stale_keys(changes)
     if "kind" in changes:
         stale |= PoissonNerve.model_fields.keys() - GaussianNerve.model_fields.keys()
+    if "prior" in changes:
+        stale |= Context.model_fields.keys() - Period.model_fields.keys()
     if isinstance(table, Sound):  # a comparison asks whether anyone chose the SNR
         stale |= set(Sound.model_fields) - table.model_fields_set
     keys = {key: value for key, value in table if key not in stale} | dict(changes)

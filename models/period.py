@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from pydantic import Field, model_validator
 
 from .arrays import Array
+from .beliefs import Memory
 from .fields import OneOrMore, Positive, Positives, number
 from .part import Part, Window, check_weights, log_shares, log_total, vector
 from .symbolic.interpreter import Tensor
@@ -26,14 +27,17 @@ _CELLS = 8192
 class Period(Part):
     """The prior over Ω, and the prior probability that there is a period at all."""
 
-    fixed_keys = ("min_hz", "max_hz")
+    fixed_keys: ClassVar[tuple[str, ...]] = ("min_hz", "max_hz")
     piece_names = ("period",)
     needs: ClassVar[tuple[str, ...]] = ()
-    """The settings that this kind of prior needs."""
+    may_have: ClassVar[tuple[str, ...]] = ()
+    """The settings that this kind of prior needs, and those that it can do without."""
 
     min_hz: Positive = 30.0
     max_hz: Positive = 5000.0
-    prior: Literal["uniform", "log-uniform", "log-normal", "mixture", "table"] = "uniform"
+    prior: Literal["uniform", "log-uniform", "log-normal", "mixture", "table", "context"] = (
+        "uniform"
+    )
     median_hz: Positives | None = None
     sd_octaves: Annotated[tuple[Annotated[float, number(0.005, 100)], ...], *OneOrMore] | None = (
         None
@@ -50,13 +54,17 @@ class Period(Part):
         for key in (*LogNormal.needs, *Tabled.needs):
             if getattr(self, key) is None and key in self.needs and key != "weights":
                 raise ValueError(f"prior = '{self.prior}' needs {key}")
-            if getattr(self, key) is not None and key not in self.needs:
+            if getattr(self, key) is not None and key not in self.needs + self.may_have:
                 raise ValueError(f"{key} has no meaning with prior = '{self.prior}'")
         return self
 
     def log_shape(self, period_s: Tensor) -> Tensor:
         """The log density in seconds, up to a constant. This one is uniform (3.5)."""
         return 0 * period_s
+
+    def memory(self) -> Memory:
+        """What it expects of the next sound, which may change as sounds are heard."""
+        return Memory()
 
     def check(self, window: Window) -> None:
         if (piece := self.piece("period")) is None:
@@ -84,7 +92,7 @@ class LogUniform(Period):
 class LogNormal(Period):
     """A Gaussian in octaves, or a mixture of them."""
 
-    needs = ("median_hz", "sd_octaves", "weights")
+    needs: ClassVar[tuple[str, ...]] = ("median_hz", "sd_octaves", "weights")
 
     @model_validator(mode="after")
     def _lists_fit(self) -> Self:

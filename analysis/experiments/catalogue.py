@@ -4,6 +4,7 @@ from pathlib import Path
 
 from ...models.messages import hint
 from . import thesis
+from .context import context
 from .design import Experiment
 from .five.experiment import five
 from .limens import pure_tone_limens
@@ -14,21 +15,23 @@ from .two_pitches import two_pitches
 TITLES = {"thesis": "Chapters 4 and 5 of Hehrmann (2011), run again"}
 """The names that stand for several experiments."""
 
-_BESIDE_LISTENERS = {"five": five, "limens": pure_tone_limens}
+_BESIDE_LISTENERS = {"five": five, "limens": pure_tone_limens, "context": context}
 _OTHERS = {"periphery": periphery_sweep, "two-pitches": two_pitches}
 
 
 def built_in(name: str, quick: bool = False, human: str | Path | None = None) -> list[Experiment]:
-    """``"thesis"`` or one of its experiments, five, limens, periphery or two-pitches.
+    """``"thesis"`` or one of its experiments, five, limens, periphery, two-pitches or context.
 
-    `quick` takes fewer trials. `human` is a folder of listeners' tables, for five and limens.
+    `quick` takes fewer trials. `human` is a folder of listeners' tables, for five, limens and context.
     """
     if name in _BESIDE_LISTENERS:
         return [_BESIDE_LISTENERS[name](quick, human)]
     if name not in (names := [*TITLES, *thesis.EXPERIMENTS, *_BESIDE_LISTENERS, *_OTHERS]):
         raise ValueError(f"'{name}' is neither a table nor an experiment{hint(name, names)}")
     if human is not None:
-        raise ValueError(f"listeners' tables are for 'five' and 'limens', not for '{name}'")
+        raise ValueError(
+            f"listeners' tables are for 'five', 'limens' and 'context', not for '{name}'"
+        )
     if name in _OTHERS:
         return [_OTHERS[name](quick)]
     makers = [make for own, make in thesis.EXPERIMENTS.items() if name in (own, "thesis")]

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from ...stimuli.files import SUFFIXES
 from .spreadsheet import UNITS, Sheet, is_unit, key_of
 
 # Words that can stand beside a column's name without making it another thing, as in "start_time".
@@ -12,6 +13,10 @@ _PERSON = "listener subject participant human user given key keys value"
 # Each column's unit, other words for it, and those that can stand beside it.
 _COLUMNS = {
     "file": ("", "", ""),
+    "second_file": ("", "", ""),
+    "third_file": ("", "", ""),
+    "context": ("", "", ""),
+    "pause_s": ("s", "", ""),
     "start_s": ("s", "onset begin beginning starting from offset t0 tmin", _TIME),
     "duration_s": ("s", "length len dur end stop offset tmax window", _TIME),
     "channel": ("", "chan ch", "audio number no index"),
@@ -64,6 +69,10 @@ class Columns:
                 raise ValueError(f"{sheet.place(sheet.header)}: {both} both give {column}")
             elif spelt:
                 keys[column], units[column] = spelt[0], parsed[spelt[0]][1]
+        # A context that names no sound file, such as "quiet", is a label.
+        cells = (row[keys["context"]] for row in sheet.rows.values()) if "context" in keys else ()
+        if not any(map(SUFFIXES.search, cells)):
+            keys.pop("context", None)
         for column in _COLUMNS.keys() - keys.keys():
             for key, heading in sheet.headings.items():
                 like = key not in keys.values() and _resembles(heading, column)

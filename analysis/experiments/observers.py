@@ -1,5 +1,6 @@
 """Bayesian listeners and rival models, behind the one interface that tasks use."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from pydantic import BaseModel
 
 from ...inference.solver import Laplace
 from ...models.arrays import Array
+from ...models.beliefs import Memory
 from ...models.ears.rectifier import compile_rectifier
 from ...models.fields import values_of
 from ...models.hearing import hear
@@ -41,6 +43,15 @@ class Listener:
         task = self.spec.task
         return self.spec.ear.is_noisy or task.read_out == "draw" or task.decision_sd_cents > 0
 
+    @property
+    def decision_sd_cents(self) -> float:
+        """Its own decision noise."""
+        return self.spec.task.decision_sd_cents
+
+    def memory(self, range_hz: Sequence[float]) -> Memory:
+        """What its prior expects before any sound, once that holds a range of pitches."""
+        return _holding(self.spec, range_hz).period.memory()
+
     def settings(self) -> dict[str, Any]:
         """Everything that decides its answers."""
         return {"spec": self.spec.to_toml(), "pieces": _fingerprints(self.spec)}
@@ -56,8 +67,7 @@ class Listener:
         spec = self.spec.edit(**(self.family == "listeners" and trial.plain_edits) or trial.edits)
         if spec.sound.full_scale_db_spl is not None and trial.full_scale_db_spl is not None:
             spec = spec.edit(sound={"full_scale_db_spl": trial.full_scale_db_spl})
-        low_hz, high_hz = trial.task.range_hz
-        return with_range(spec, min(low_hz, spec.period.min_hz), max(high_hz, spec.period.max_hz))
+        return _holding(spec, trial.task.range_hz)
 
     def listen(self, sound: Array, rate_hz: float, trial: Trial, seed: int) -> Percept:
         """Hear a sound, with the nerve noise of this seed."""
@@ -69,6 +79,10 @@ class Listener:
         if not (sd_cents := spec.task.decision_sd_cents):
             return percept
         return Blurred(percept, np.log(2) * sd_cents / 1200, np.random.default_rng([seed, 2]))
+
+
+def _holding(spec: Spec, range_hz: Sequence[float]) -> Spec:
+    return with_range(spec, min(*range_hz, spec.period.min_hz), max(*range_hz, spec.period.max_hz))
 
 
 def _fingerprints(spec: Spec) -> list[str]:
@@ -97,6 +111,11 @@ class Competitor:
     rival: Any
     is_noisy = True
     """Even one with no noise of its own may have to guess."""
+    decision_sd_cents = 0.0
+
+    def memory(self, range_hz: Sequence[float]) -> Memory:
+        """It hears each sound alone."""
+        return Memory()
 
     @property
     def family(self) -> str:

@@ -11,13 +11,13 @@ import jinja2
 import numpy as np
 import pandas as pd
 
+from .design import UNDECIDED, Analysis, Experiment
 from .folder import Stage
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from .design import Experiment
-
+_DPI = 120
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 
@@ -40,14 +40,17 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
         cells.to_csv(file, index=False, lineterminator="\r\n")
 
 
-def write_figure(figure: Figure, stem: str, stage: Stage, provenance: dict[str, Any]) -> str:
-    """Write PDF and PNG, and return the PNG as a data URL."""
+def write_figure(
+    figure: Figure, stem: str, stage: Stage, provenance: dict[str, Any]
+) -> dict[str, Any]:
+    """Write PDF and PNG, and return the PNG's data `url` and its width in `pixels`."""
     for kind, key in [("pdf", "Subject"), ("png", "Description")]:
         # Drawn in memory, since Matplotlib hides a full disk behind errors of its own.
         image = io.BytesIO()
-        figure.savefig(image, format=kind, dpi=120, metadata={key: json.dumps(provenance)})
+        figure.savefig(image, format=kind, dpi=_DPI, metadata={key: json.dumps(provenance)})
         stage(f"{stem}.{kind}").write_bytes(image.getvalue())
-    return f"data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}"
+    url = f"data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}"
+    return {"url": url, "pixels": round(_DPI * figure.get_figwidth())}
 
 
 def shown(value: float) -> str:
@@ -64,15 +67,22 @@ def observed_text(finding: Any) -> str:
     return f"{shown(finding.observed)} ({shown(finding.low)} to {shown(finding.high)})"
 
 
-def verdict(finding: Any) -> str:
-    """Whether it reproduced, in a word."""
-    return {True: "yes", False: "no", None: ""}[finding.reproduced]
-
-
 def tally(findings: pd.DataFrame) -> str:
     """How many findings reproduced, if any had a criterion."""
-    judged = findings["reproduced"].dropna()
-    return f"{sum(judged)} of {judged.size} findings reproduced." if judged.size else ""
+    verdicts = [verdict for verdict in findings["verdict"] if verdict]
+    if not verdicts:
+        return ""
+    open_ended = f", and {count} had {UNDECIDED}" if (count := verdicts.count(UNDECIDED)) else ""
+    return f"{verdicts.count('yes')} of {len(verdicts)} findings reproduced{open_ended}."
+
+
+def _in_words(findings: pd.DataFrame) -> list[str]:
+    """A tally, and which findings did not reproduce."""
+    failed = findings[findings["verdict"] == "no"].groupby("finding", sort=False)["model"]
+    named = [
+        name + f" ({', '.join(own)})" * (findings["model"].nunique() > 1) for name, own in failed
+    ]
+    return [tally(findings), f"These did not: {'; '.join(named)}." if named else ""]
 
 
 def other_releases(trials: pd.DataFrame, version: str) -> str:
@@ -85,22 +95,24 @@ def other_releases(trials: pd.DataFrame, version: str) -> str:
 def write_report(
     path: Path,
     title: str,
-    sections: list[tuple[Experiment, str]],
+    sections: list[tuple[Experiment, Analysis, list[dict[str, Any]]]],
     findings: pd.DataFrame,
     trials: pd.DataFrame,
     provenance: dict[str, Any],
 ) -> None:
-    """One HTML page that needs no other file. Each section is an experiment and its figure."""
+    """One HTML page that needs no other file. Each section ends with its figures."""
     pages = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
     template = pages.from_string(Path(__file__).with_name("report.html").read_text("utf-8"))
     page = template.render(
         title=title,
-        sections=sections,
-        findings=list(findings.itertuples()),
+        sections=[
+            (*section, list(own.itertuples()), _in_words(own))
+            for section in sections
+            for own in [findings[findings["experiment"] == section[0].name]]
+        ],
         tally=tally(findings),
         other_releases=other_releases(trials, provenance["version"]),
         observed=observed_text,
-        verdict=verdict,
         **provenance,
     )
     path.write_text(page, "utf-8", "backslashreplace")

@@ -13,6 +13,7 @@ from ...inference.search.screen import Grid, local_maxima, parabola
 from ...inference.several.pitches import from_solver
 from ...inference.solver import Laplace
 from ...models.arrays import Array
+from ...models.beliefs import Belief
 
 _RIVAL_STEPS_PER_OCTAVE = 384
 QUANTILE_SHARES = (np.arange(32) + 0.5) / 32
@@ -33,6 +34,10 @@ class Percept(Protocol):
     def quantiles(self, low_hz: float, high_hz: float) -> list[float]:
         """If the pitch in a range is drawn at random, equally likely values of it. Else none."""
         return []
+
+    def belief(self, ranges_hz: list[tuple[float, float]]) -> Belief | None:
+        """The posterior over the pitch within some ranges, if the observer has one."""
+        return None
 
     def strongest(self, strengths: Array) -> tuple[int, bool]:
         """Which of some options is chosen, and whether that was a guess among equals."""
@@ -63,6 +68,15 @@ class Inference(Percept):
     """A Bayesian listener's posterior, read at its peaks."""
 
     laplace: Laplace
+    _posteriors: dict[tuple[float, float], Cells] = field(default_factory=dict, kw_only=True)
+
+    def _posterior(self, low_hz: float, high_hz: float) -> Cells:
+        if (key := (low_hz, high_hz)) not in self._posteriors:
+            self._posteriors[key] = integrate(self.landscape(*key), _PLAIN_FLOPS).cells
+        return self._posteriors[key]
+
+    def belief(self, ranges_hz: list[tuple[float, float]]) -> Belief:
+        return Cells.join([self._posterior(*ends) for ends in ranges_hz]).belief()
 
     def strength(self, f0_hz: Array) -> Array:
         prior = self.laplace.spec.period_prior
@@ -95,12 +109,6 @@ class Draws(Inference):
     """Strengths carry Gumbel noise, so that the strongest of any options is a draw from them."""
 
     rng: np.random.Generator
-    _posteriors: dict[tuple[float, float], Cells] = field(default_factory=dict)
-
-    def _posterior(self, low_hz: float, high_hz: float) -> Cells:
-        if (key := (low_hz, high_hz)) not in self._posteriors:
-            self._posteriors[key] = integrate(self.landscape(*key), _PLAIN_FLOPS).cells
-        return self._posteriors[key]
 
     def strength(self, f0_hz: Array) -> Array:
         """An option stands for an equal span of cents, so its chance is the density in log f0.
@@ -128,6 +136,9 @@ class Blurred(Percept):
 
     def strength(self, f0_hz: Array) -> Array:
         return self.heard.strength(f0_hz)
+
+    def belief(self, ranges_hz: list[tuple[float, float]]) -> Belief:
+        return self.heard.belief(ranges_hz)
 
     def is_pitched(self) -> bool:
         return self.heard.is_pitched()

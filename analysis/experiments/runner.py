@@ -10,12 +10,12 @@ from typing import Any
 
 import pandas as pd
 
-from ...inference.saving import RESULT_FORMAT
+from ...inference.saving import RESULT_FORMAT, write_netcdf
 from ...inference.threads import Progress, cores, quietly
 from ...models.seeds import Seed, seed_number
 from . import outputs, resuming
 from .basis import identity
-from .design import MAX_TRIALS, Experiment, Finding, trial_seed
+from .design import MAX_TRIALS, Analysis, Experiment, Finding, Heard, trial_seed
 from .folder import Folder, Stage
 from .journal import FILE, Basis, Journal, Key, Record, open_journal
 from .observers import Listener, Observer, ObserverLike, load_observers
@@ -31,6 +31,7 @@ class Results:
     trials: pd.DataFrame
     findings: pd.DataFrame
     models: dict[str, dict[str, Any]]
+    summary: tuple[str, ...] = ()
 
     @property
     def report(self) -> Path:
@@ -73,7 +74,10 @@ def run_experiment(
     if len({experiment.name for experiment in todo}) < len(todo):
         raise ValueError("two experiments have the same name")
     chosen = load_observers([models] if isinstance(models, ObserverLike) else list(models))
-    hearing = {e: chosen or load_observers(list(e.models)) for e in todo}
+    variants = {
+        e: {o.name: e.variants(o) for o in chosen or load_observers(list(e.models))} for e in todo
+    }
+    hearing = {e: [one for own in each.values() for one in own] for e, each in variants.items()}
     _check_count(hearing)
     observers = {observer.name: observer for own in hearing.values() for observer in own}
     settings_of = {name: observer.settings() for name, observer in observers.items()}
@@ -103,9 +107,25 @@ def run_experiment(
         trials = pd.concat(frames.values(), ignore_index=True)
         last = ["seed", "seconds", "version", "spec"]
         trials = trials[[*trials.columns.drop(last), *last]]
+        analyses = {}
+        for e, frame in frames.items():
+            named = {model: [one.name for one in own] for model, own in variants[e].items()}
+            analyses[e] = e.analysis(
+                Heard(frame, {o.name: o for o in hearing[e]}, named, number, progress)
+            )
+        asked = {o.name: o for e in todo for o in chosen or load_observers(list(e.models))}
         with folder.writing(journal) as stage:
-            findings = _write(stage, title or todo[0].title, observers, frames, trials, provenance)
-    return Results(folder.path, trials, findings, settings_of)
+            findings = _write(
+                stage, title or todo[0].title, asked | observers, analyses, trials, provenance
+            )
+    summary = tuple(sentence for one in analyses.values() for sentence in one.summary)
+    return Results(
+        folder.path,
+        trials,
+        findings,
+        {n: o.settings() for n, o in asked.items()} | settings_of,
+        summary,
+    )
 
 
 def _hears(observer: Observer, trial: Trial) -> bool:
@@ -194,7 +214,7 @@ def _write(
     stage: Stage,
     title: str,
     observers: dict[str, Observer],
-    frames: dict[Experiment, pd.DataFrame],
+    analyses: dict[Experiment, Analysis],
     trials: pd.DataFrame,
     provenance: dict[str, Any],
 ) -> pd.DataFrame:
@@ -207,15 +227,23 @@ def _write(
         outputs.write_table(table.assign(**about), stage(f"{name}.csv"))
 
     rows, sections = [], []
-    for experiment, results in frames.items():
-        for model, own in results.groupby("model", sort=False):
-            found = experiment.findings(own, observers[str(model)])
-            rows += [{"experiment": experiment.name, "model": model} | asdict(f) for f in found]
-        for name, table in experiment.tables(results).items():
+    for experiment, analysis in analyses.items():
+        for model, one in analysis.findings:
+            rows.append(
+                {"experiment": experiment.name, "model": model, "verdict": one.verdict}
+                | asdict(one)
+            )
+        for name, table in analysis.tables.items():
             write(table, name)
-        image = outputs.write_figure(experiment.figure(results), experiment.name, stage, provenance)
-        sections.append((experiment, image))
-    columns = ["experiment", "model", *(field.name for field in fields(Finding))]
+        for name, trace in analysis.traces.items():
+            trace.attrs["provenance"] = json.dumps(provenance)
+            write_netcdf(trace, stage(f"{name}.nc"))
+        images = [
+            outputs.write_figure(one, name, stage, provenance)
+            for name, one in analysis.figures.items()
+        ]
+        sections.append((experiment, analysis, images))
+    columns = ["experiment", "model", *(field.name for field in fields(Finding)[:-1]), "verdict"]
     findings = pd.DataFrame(rows, columns=columns)
     verdicts = [None if row["reproduced"] is None else bool(row["reproduced"]) for row in rows]
     findings["reproduced"] = pd.Series(verdicts, dtype=object)

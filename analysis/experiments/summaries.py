@@ -42,14 +42,26 @@ def mean(values: ArrayLike) -> Estimate:
 def bootstrap(
     statistic: Callable[..., float], groups: Sequence[ArrayLike], resamples: int = RESAMPLES
 ) -> Estimate:
-    """A statistic of several groups, with the percentile interval from resampling within each."""
+    """A statistic of several groups, with an interval from resampling within each.
+
+    Resampling cannot show what a few trials did not happen to give. So a group of yes-or-no outcomes has
+    its share drawn from Jeffreys's posterior instead. Otherwise the interval is widened, as Student's is.
+    """
     arrays, rng = [np.asarray(group) for group in groups], np.random.default_rng(0)
-    if max(map(len, arrays)) < 2:
-        return Estimate(float(statistic(*arrays)), np.nan, np.nan)
-    draws = [
-        statistic(*(a[rng.integers(len(a), size=len(a))] for a in arrays)) for _ in range(resamples)
-    ]
-    return with_interval(statistic(*arrays), draws)
+    value, counts = float(statistic(*arrays)), [len(a) for a in arrays if a.dtype != bool]
+    if max(counts, default=2) < 2:
+        return Estimate(value, np.nan, np.nan)
+
+    def again(a: Array) -> Array:
+        if a.dtype == bool:
+            return np.full(a.shape, rng.beta(a.sum() + 0.5, (~a).sum() + 0.5))
+        return a[rng.integers(len(a), size=len(a))]
+
+    _, *ends = with_interval(value, [statistic(*map(again, arrays)) for _ in range(resamples)])
+    most = max(counts, default=10**9)
+    wider = special.stdtrit(most - 1, 0.975) / special.ndtri(0.975) * np.sqrt(most / (most - 1))
+    low, high = value + wider * (np.array(ends) - value)
+    return Estimate(value, float(min(low, value)), float(max(high, value)))
 
 
 def with_interval(value: float, draws: ArrayLike) -> Estimate:

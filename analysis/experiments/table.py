@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from operator import itemgetter
@@ -13,25 +13,44 @@ import numpy as np
 import pandas as pd
 
 from ...models.arrays import Array
+from ...models.loading import CONTEXT_PRESET, DEFAULT_PRESET
 from ...models.messages import hint
 from ...models.response import MAX_SAMPLES
+from ...stimuli.files import SUFFIXES
 from ...stimuli.window import read_window
 from .design import MAX_TRIALS, Experiment
 from .headings import Columns, unit_of
-from .psychometrics import WINDOW_COLUMNS, Responses
+from .responses.decisions import OddOneOut, Question, TwoInterval
+from .responses.layout import WINDOW_COLUMNS, Layout
+from .responses.study import Study
+from .setting_grid import SettingGrid
 from .spreadsheet import UNITS, Sheet, key_of, read_sheet, split_unit
 from .tasks import Choice, HigherOrLower, Match, Task
 from .trial import Trial
 from .workbook import cell_text
 
 _TASKS = {"choice": "choice", "match": "match", "higher_lower": "higher-lower"}
-_TASKS["higher_or_lower"] = "higher-lower"
+_TASKS |= {
+    "higher_or_lower": "higher-lower",
+    "two_interval": "two-interval",
+    "odd_one_out": "odd-one-out",
+}
+_INTERVALS: dict[str, Question] = {"two-interval": TwoInterval(), "odd-one-out": OddOneOut()}
+_FILES = ("file", "second_file", "third_file")
+_PLACES = [
+    ("first", "1", "1st", "1_0"),
+    ("second", "2", "2nd", "2_0"),
+    ("third", "3", "3rd", "3_0"),
+]
+_LISTENER = re.compile(r"(listener|subject|participant|observer)(_?(id|no|number|name))?")
+_BETWEEN_FILES = re.compile(rf"({SUFFIXES.pattern})(?:\s*[;|,]\s*|\s+|$)", re.IGNORECASE)
 _SIDES = {"higher": "higher", "high": "higher", "lower": "lower", "low": "lower"}
 _NO_RESPONSE = ("", "na", "n_a", "nan", "none", "null")
 _BLANK = ("", "na", "n/a", "nan", "null")  # as R, MATLAB and databases write an empty cell
 _MATCH_RANGE_HZ = (50.0, 2000.0)
 _WINDOW = ("start_s", "duration_s", "channel")
 _NEEDS = {"choice": ["options_hz"], "higher-lower": ["reference_hz"], "match": ["min_hz", "max_hz"]}
+_NEEDS |= dict.fromkeys(_INTERVALS, _NEEDS["match"])
 # Wider than any pitch, yet so narrow that hardly a number lies in it both as Hz and as kHz.
 _OPTIONS_HZ = (10.0, 20_000.0)
 
@@ -58,6 +77,9 @@ def read_trials(
     x: str | None = None,
     by: list[str] | None = None,
     lapse: float | None = None,
+    fit: bool = False,
+    fit_setting: str | Mapping[str, Sequence[float]] | None = None,
+    in_order: bool = False,
 ) -> Experiment:
     """Read a table of trials, as text or an .xlsx workbook, and every sound that it names.
 
@@ -71,12 +93,18 @@ def read_trials(
         The column along the psychometric curves, and those that tell curves apart.
     lapse
         The share of responses that are guesses. By default it is fitted to each model.
+    fit
+        Fit each listener's decision noise and lapse rate, and rank the models.
+    fit_setting
+        Also fit one setting of the spec over a grid, such as ``{"ear.noise_sd": [0.5, 1, 2]}``.
+    in_order
+        Each listener's earlier rows are the context of the next.
     """
     if repeats < 1 or not (lapse is None or 0 < lapse <= 1):
         raise ValueError("repeats must be at least 1, and the lapse rate above 0 and at most 1")
     if repeats > MAX_TRIALS:  # needs no look at the table, which may be long
         raise ValueError(f"{repeats:,} repeats are past the limit of {MAX_TRIALS:,} trials")
-    path = Path(path)
+    path, grid = Path(path), None if fit_setting is None else SettingGrid.of(fit_setting)
     try:
         sheet = read_sheet(path, "file")
         columns = Columns.of(sheet)
@@ -86,9 +114,15 @@ def read_trials(
         rows = [reader.row(line, row) for line, row in cells.items()]
         table = pd.DataFrame(sheet.rows.values(), dtype=object)
         conditions = _conditions(sheet, columns, table)
-        responses = Responses.of(
-            pd.DataFrame(rows), table.rename(columns=sheet.headings), conditions, x, by, lapse
+        who = next((key for key in sorted(table) if _LISTENER.fullmatch(key)), None)
+        frame = pd.DataFrame(rows).assign(listener=table[who].astype(str) if who else "(all)")
+        ranges_hz = [one.task.range_hz for one in reader.stimuli.values()]
+        layout = Layout.of(
+            frame, table.rename(columns=sheet.headings), conditions, x, by, ranges_hz
         )
+        study = Study(layout, lapse, in_order, fit or grid is not None, grid)
+        if study.fit and frame["response"].count() < 2:
+            raise ValueError("there are no responses to fit")
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
     trials = [
@@ -100,6 +134,7 @@ def read_trials(
             task,
             fixed_sound=True,
             details=window,
+            keeps_posterior=True,
         )
         for name, (sound, rate_hz, task, window) in reader.stimuli.items()
         for repeat in range(repeats)
@@ -109,13 +144,12 @@ def read_trials(
         path.name,
         f"{len(rows)} trials of {len(reader.stimuli)} stimuli. A model with a noisy nerve hears each "
         f"stimulus {repeats} times, and must answer every time.",
-        ("natural",),
+        (DEFAULT_PRESET, *[CONTEXT_PRESET] * bool(in_order or frame["context"].any())),
         trials,
-        responses.findings,
-        responses.figure,
-        responses.tables,
-        reader.digests,
+        data=reader.digests,
         source=path,
+        analyse=study.analyse,
+        variants=study.variants,
     )
 
 
@@ -130,8 +164,15 @@ def _digest(path: Path) -> str:
 
 def _check_count(sheet: Sheet, columns: Columns, repeats: int) -> None:
     """Rows that differ only in their labels and responses share their trials, so they count once."""
-    asked = itemgetter(*(key for column, key in columns.keys.items() if column != "response"))
-    if (count := len(set(map(asked, sheet.rows.values())))) * repeats > MAX_TRIALS:
+    others = [
+        key
+        for c, key in columns.keys.items()
+        if c not in (*_FILES, "response", "context", "pause_s")
+    ]
+    asked = [itemgetter(columns.keys[c], *others) for c in _FILES if c in columns.keys]
+    if (
+        count := len({own for get in asked for own in map(get, sheet.rows.values())})
+    ) * repeats > MAX_TRIALS:
         raise ValueError(
             f"{count:,} stimuli with {repeats:,} repeats are past the limit of {MAX_TRIALS:,} trials"
         )
@@ -186,11 +227,38 @@ class _Reader:
     def row(self, line: int, cells: dict[str, _Cell]) -> dict[str, object]:
         try:
             task = self._task(cells)
-            name = self._stimulus(cells, task)
-            response = self._response(cells, task)
+            heard = task if isinstance(task, Choice | HigherOrLower) else self._match(cells)
+            count = len(task.responses) if isinstance(task, TwoInterval | OddOneOut) else 1
+            names = tuple(
+                self._stimulus(cells, self._file(cells, key), heard) for key in _FILES[:count]
+            )
+            response, context = self._response(cells, task), tuple(self._context(cells))
+            if not (pause_s := self._number(cells, "pause_s") or 0.0) >= 0:
+                raise ValueError("pause_s cannot be negative")
         except ValueError as error:
             raise ValueError(f"{self.sheet.place(line)}: {error}") from None
-        return {"stimulus": name, "task": task, "response": response, **self.stimuli[name].window}
+        sounds = {"stimuli": names, "context": context, "pause_s": pause_s}
+        return sounds | {"task": task, "response": response, **self.stimuli[names[0]].window}
+
+    def _file(self, cells: dict[str, _Cell], key: str) -> str:
+        if key not in cells:
+            raise ValueError(f"no {key} is named")
+        return cells[key].text
+
+    def _context(self, cells: dict[str, _Cell]) -> Iterator[str]:
+        """The row's start and duration are not for these."""
+        text = cells["context"].text if "context" in cells else ""
+        files = (
+            [] if key_of(text) in _NO_RESPONSE else _BETWEEN_FILES.sub(r"\1\n", text).splitlines()
+        )
+        own = {key: cell for key, cell in cells.items() if key == "channel"}
+        return (self._stimulus(own, file.strip(), self._match(cells)) for file in files)
+
+    def _match(self, cells: dict[str, _Cell]) -> Match:
+        low, high = self._number(cells, "min_hz"), self._number(cells, "max_hz")
+        return Match(
+            _MATCH_RANGE_HZ[0] if low is None else low, _MATCH_RANGE_HZ[1] if high is None else high
+        )
 
     def _number(self, cells: dict[str, _Cell], key: str) -> float | None:
         try:
@@ -198,20 +266,16 @@ class _Reader:
         except ValueError as error:
             raise ValueError(f"{key}: {error}") from None
 
-    def _task(self, cells: dict[str, _Cell]) -> Task:
+    def _task(self, cells: dict[str, _Cell]) -> Question:
         if "task" not in cells:
             raise ValueError(
-                "no task: give choice, higher-lower or match, in a column or as an option"
+                f"no task: give one of {', '.join(_NEEDS)}, in a column or as an option"
             )
         written = cells["task"].text
         if (kind := _TASKS.get(key_of(written))) is None:
             raise ValueError(f"'{written}' is not a task{hint(written, _NEEDS)}")
-        if kind == "match":
-            low, high = self._number(cells, "min_hz"), self._number(cells, "max_hz")
-            return Match(
-                _MATCH_RANGE_HZ[0] if low is None else low,
-                _MATCH_RANGE_HZ[1] if high is None else high,
-            )
+        if kind == "match" or kind in _INTERVALS:
+            return _INTERVALS.get(kind) or self._match(cells)
         if (needed := _NEEDS[kind][0]) not in cells:
             raise ValueError(f"the task '{kind}' needs {needed}")
         if kind == "higher-lower":
@@ -237,10 +301,8 @@ class _Reader:
                 )
             yield pitches[0]
 
-    def _stimulus(self, cells: dict[str, _Cell], task: Task) -> str:
-        if "file" not in cells:
-            raise ValueError("no file is named")
-        file = cells["file"].text.replace("\\", "/")
+    def _stimulus(self, cells: dict[str, _Cell], file: str, task: Task) -> str:
+        file = file.replace("\\", "/")
         window = {key: self._number(cells, key) for key in _WINDOW}
         start_s, duration_s, channel = window.values()
         if channel is not None and channel % 1:
@@ -261,11 +323,16 @@ class _Reader:
             self.digests[file] = self.digests.get(file) or _digest(path)
         return name
 
-    def _response(self, cells: dict[str, _Cell], task: Task) -> str | None:
+    def _response(self, cells: dict[str, _Cell], task: Question) -> str | None:
         """The response as the task would give it."""
         text = cells["response"].text if "response" in cells else ""
         if key_of(text) in _NO_RESPONSE:
             return None
+        if isinstance(task, TwoInterval | OddOneOut):
+            named = [words[0] for words in _PLACES[: len(task.responses)] if key_of(text) in words]
+            if not named:
+                raise ValueError(f"response '{text}' must be one of {', '.join(task.responses)}")
+            return named[0]
         side = _SIDES.get(key_of(text))
         if isinstance(task, HigherOrLower):
             if side is None:

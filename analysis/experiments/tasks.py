@@ -1,9 +1,11 @@
 """What an observer is asked. Every task but `Detect` and `Count` forces a pitch as its answer."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
+from ...models.beliefs import CENT, Belief
 from .percepts import Percept
 
 
@@ -26,6 +28,8 @@ class Answer:
     guessed
         Whether a rival scored the best candidates alike, and one was taken at random. None if the
         release that gave the answer did not record it.
+    posterior_hz, posterior, posterior_sd_cents
+        If the trial keeps it, the posterior as a mixture: each part's pitch, probability and SD.
     """
 
     f0_hz: float
@@ -35,6 +39,27 @@ class Answer:
     strengths: list[float] = field(default_factory=list)
     quantiles_hz: list[float] = field(default_factory=list)
     guessed: bool | None = False
+    posterior_hz: list[float] = field(default_factory=list)
+    posterior: list[float] = field(default_factory=list)
+    posterior_sd_cents: list[float] = field(default_factory=list)
+
+
+def with_belief(answer: Answer, task: Task, percept: Percept) -> Answer:
+    """An answer with the posterior behind it, if the observer has one."""
+    belief = percept.belief(task.reaches_hz if isinstance(task, Choice) else [task.range_hz])
+    if belief is None:
+        return answer
+    columns = np.exp(belief.log_f0), belief.chances, np.sqrt(belief.variances) / CENT
+    hz, chances, sds = ([float(f"{value:.8g}") for value in column] for column in columns)
+    return replace(answer, posterior_hz=hz, posterior=chances, posterior_sd_cents=sds)
+
+
+def belief_in(answer: Any) -> Belief:
+    """That of an `Answer` or a row of results. One with no posterior is sure of its pitch."""
+    if not answer.posterior:
+        return Belief.sure(answer.f0_hz)
+    variances = (CENT * np.array(answer.posterior_sd_cents)) ** 2
+    return Belief(np.log(answer.posterior_hz), np.array(answer.posterior), variances)
 
 
 def _check_range(low_hz: float, high_hz: float) -> None:
@@ -66,15 +91,20 @@ class Choice:
         return min(self.options_hz) / self._reach, max(self.options_hz) * self._reach
 
     @property
+    def reaches_hz(self) -> list[tuple[float, float]]:
+        """The pitches that each option answers for."""
+        return [(hz / self._reach, hz * self._reach) for hz in self.options_hz]
+
+    @property
     def responses(self) -> list[str]:
         """The possible responses."""
         return [f"{hz:.10g}" for hz in self.options_hz]
 
     def answer(self, percept: Percept) -> Answer:
         """The strongest option."""
-        options, reach = np.array(self.options_hz, float), self._reach
+        options = np.array(self.options_hz, float)
         if self.cents:
-            strengths = np.array([percept.peaks(hz / reach, hz * reach, 1)[0][1] for hz in options])
+            strengths = np.array([percept.peaks(*ends, 1)[0][1] for ends in self.reaches_hz])
         else:
             strengths = percept.strength(options)
         best, guessed = percept.strongest(strengths)

@@ -34,6 +34,8 @@ class Trial:
         More columns for the results, such as the window of a file. They do not tell trials apart.
     plain_edits
         If set, they replace `edits` for a spec that is judged by listeners, whose prior is never told.
+    keeps_posterior
+        Whether the answer has the whole posterior over the task's range, which takes longer.
     """
 
     condition: dict[str, Any]
@@ -46,6 +48,7 @@ class Trial:
     fixed_sound: bool = False
     details: dict[str, Any] = field(default_factory=dict)
     plain_edits: Edits | None = None
+    keeps_posterior: bool = False
 
     @property
     def label(self) -> str:

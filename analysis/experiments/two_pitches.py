@@ -117,7 +117,9 @@ def _findings(rows: pd.DataFrame, _: Observer) -> list[Finding]:
         name: str, expected: str, measure: str, found: Estimate, low: float, high: float
     ) -> Finding:
         criterion = f"From {low:g} to {high:g}."
-        return Finding(name, expected, measure, *found, criterion, low <= found.value <= high)
+        return Finding.judged(
+            name, expected, measure, found, criterion, lambda value: low <= value <= high
+        )
 
     def both(name: str, expected: str, query: str, low: float, high: float) -> Finding:
         found = share(_both(rows.query(query)))

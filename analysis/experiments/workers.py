@@ -16,7 +16,7 @@ from ...inference.processes import follow_parent
 from ...inference.threads import one_thread, reuse_memory
 from .journal import Key
 from .observers import Observer
-from .tasks import Answer
+from .tasks import Answer, with_belief
 from .trial import Trial
 
 _RESTARTS = 3
@@ -54,7 +54,10 @@ def perform(job: Job) -> Outcome:
     try:
         with one_thread():
             sound = trial.sound(np.random.default_rng(for_sound))
-            answer = trial.task.answer(job.observer.listen(sound, trial.rate_hz, trial, for_nerve))
+            percept = job.observer.listen(sound, trial.rate_hz, trial, for_nerve)
+            answer = trial.task.answer(percept)
+            if trial.keeps_posterior:
+                answer = with_belief(answer, trial.task, percept)
     except ValueError as error:
         condition = ", ".join(f"{key} {value}" for key, value in trial.condition.items())
         raise ValueError(f"{job.experiment}: {condition}: {job.observer.name}: {error}") from error

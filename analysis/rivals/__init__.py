@@ -1,5 +1,7 @@
 """The models of pitch that the Bayesian one is compared with (sections 2.4 and 5.4)."""
 
+from typing import Any
+
 from .autocorrelation import LagWeights, SummaryAutocorrelation
 from .goldstein import Goldstein
 from .nerve import MeddisNerve, Nerve
@@ -8,10 +10,13 @@ from .terhardt import Terhardt
 from .tonal import TonalAnalysis
 from .wightman import Wightman
 
+_THROUGHOUT: dict[str, Any] = {"remove_mean": False, "smoothing_s": 1000.0}
+"""A running summary is averaged over the sound. At any one time, a period and its double would tie."""
+
 RIVALS: dict[str, Rival] = {
     "sacf": SummaryAutocorrelation(),
-    "sacf-running": SummaryAutocorrelation(window_s=0.01, remove_mean=False),
-    "sacf-running-cf": SummaryAutocorrelation(window_s=0.0025, window_cycles=2, remove_mean=False),
+    "sacf-running": SummaryAutocorrelation(window_s=0.01, **_THROUGHOUT),
+    "sacf-running-cf": SummaryAutocorrelation(window_s=0.0025, window_cycles=2, **_THROUGHOUT),
     "sacf-weighted": SummaryAutocorrelation(weights=LagWeights()),
     "sacf-lowpass": SummaryAutocorrelation(
         nerve=MeddisNerve(), window_s=0.01, smoothing_s=0.12, weights=LagWeights()

@@ -1,5 +1,7 @@
 """The five as one experiment, scored beside listeners and the networks."""
 
+import operator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -74,13 +76,13 @@ def five(quick: bool, human: str | Path | None = None) -> Experiment:
             ),
         }
         return [
-            Finding(
+            Finding.judged(
                 part,
                 f"The networks score {theirs}.",
                 "correlation with listeners",
-                *scores[part],
+                scores[part],
                 "At least the networks'.",
-                scores[part].value >= theirs,
+                partial(operator.le, theirs),
                 "Off by {error:.3g} {error_unit}. ".format(**errors(rows)[part])
                 + notes.get(part, ""),
             )

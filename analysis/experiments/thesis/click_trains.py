@@ -27,7 +27,7 @@ LISTENERS = {
 """The shares of "high" responses for which the text of 5.3.2.1 and 5.4.1 gives a number."""
 CROSSINGS = {t: crossing(np.array([*at]), np.array([*at.values()])) for t, at in LISTENERS.items()}
 
-CLICK: dict[str, Any] = {"form": "gaussian", "width_s": 0.0005, "noise_order": 2}
+CLICK: dict[str, Any] = {"form": "gaussian", "width_s": 0.0005, "noise_order": None}
 """The click's shape and the masker's slope, which the thesis leaves open, from ``benchmarks/sweep.py``."""
 
 _COLOURS = {"broad": "C0", "noisy": "C2", "dark": "C3"}
@@ -86,13 +86,13 @@ def _of_crossings(rows: pd.DataFrame, statistic: Callable[..., float], *timbres:
 
 def _crossing(rows: pd.DataFrame, timbre: str) -> Finding:
     observed, target = _of_crossings(rows, float, timbre), CROSSINGS[timbre]
-    return Finding(
+    return Finding.judged(
         f"5.4 {timbre} crossing",
         f"As listeners, at a ratio of {target:.2g}.",
         "the ratio at which half are high, from 1 to 4",
-        *observed,
+        observed,
         "Within 25%.",
-        abs(observed.value / target - 1) <= 0.25,
+        lambda value: abs(value / target - 1) <= 0.25,
     )
 
 
@@ -101,13 +101,13 @@ def _order(rows: pd.DataFrame) -> Finding:
     observed = _of_crossings(
         rows, lambda dark, noisy, broad: min(noisy / dark, broad / noisy), *timbres
     )
-    return Finding(
+    return Finding.judged(
         "5.4 order of the timbres",
         "As listeners: dark falls to the low pitch first, noisy next and broad last.",
         "the smaller of the two factors between the crossings",
-        *observed,
+        observed,
         "Over 1.",
-        observed.value > 1,
+        lambda value: value > 1,
     )
 
 
@@ -116,14 +116,13 @@ def _unlike_listeners(rows: pd.DataFrame, expected: str | None) -> Finding:
         return 100 * max(abs(broad / CROSSINGS["broad"] - 1), abs(dark / CROSSINGS["dark"] - 1))
 
     observed = _of_crossings(rows, error, "broad", "dark")
-    return Finding(
+    name, measure = (
         "5.4 crossings against listeners",
-        expected or "The thesis did not try this model.",
         "the larger error of the broad and dark crossings, in %",
-        *observed,
-        "Over 25." if expected else "",
-        observed.value > 25 if expected else None,
     )
+    if expected is None:
+        return Finding(name, "The thesis did not try this model.", measure, *observed, "", None)
+    return Finding.judged(name, expected, measure, observed, "Over 25.", lambda value: value > 25)
 
 
 def _without_coupling(rows: pd.DataFrame) -> list[Finding]:
@@ -131,21 +130,21 @@ def _without_coupling(rows: pd.DataFrame) -> list[Finding]:
     darkening = _of_crossings(rows, lambda dark, broad: broad / dark, "dark", "broad")
     listeners = CROSSINGS["broad"] / CROSSINGS["dark"]
     return [
-        Finding(
+        Finding.judged(
             "5.4 broad crossing",
             "High up to a ratio of 1.69, but low sooner than listeners.",
             "the ratio at which half are high, from 1 to 4",
-            *broad,
+            broad,
             f"Between 1.69 and {CROSSINGS['broad']:.3g}.",
-            1.69 < broad.value < CROSSINGS["broad"],
+            lambda value: 1.69 < value < CROSSINGS["broad"],
         ),
-        Finding(
+        Finding.judged(
             "5.4 effect of darkening",
             f"Small beside the listeners' factor of {listeners:.2g}.",
             "the broad crossing over the dark",
-            *darkening,
+            darkening,
             f"Under {listeners**0.5:.2f}, half of theirs.",
-            darkening.value < listeners**0.5,
+            lambda value: value < listeners**0.5,
         ),
         _noise_raises(rows),
     ]
@@ -153,13 +152,13 @@ def _without_coupling(rows: pd.DataFrame) -> list[Finding]:
 
 def _noise_raises(rows: pd.DataFrame) -> Finding:
     observed = _of_crossings(rows, lambda noisy, broad: noisy / broad, "noisy", "broad")
-    return Finding(
+    return Finding.judged(
         "5.4 effect of noise",
         "More high responses, unlike listeners.",
         "the noisy crossing over the broad",
-        *observed,
+        observed,
         "Over 1.",
-        observed.value > 1,
+        lambda value: value > 1,
     )
 
 
@@ -169,13 +168,13 @@ def _findings(rows: pd.DataFrame, observer: Observer) -> list[Finding]:
         near(own, own["fundamental_hz"]) for _, own in tones.groupby(["timbre", "fundamental_hz"])
     ]
     worst = share(min(right, key=np.mean))
-    steady = Finding(
+    steady = Finding.judged(
         "5.4 harmonic tones",
         "The true pitch, whatever the timbre.",
         "share right, in the worst of the four conditions",
-        *worst,
+        worst,
         "At least 0.9.",
-        worst.value >= 0.9,
+        lambda value: value >= 0.9,
     )
     like_listeners = [_crossing(rows, "broad"), _crossing(rows, "dark"), _order(rows)]
     if family in ("coupled", "listeners"):

@@ -61,15 +61,20 @@ def near(rows: pd.DataFrame, f0_hz: ArrayLike, within_cents: float = 100.0) -> A
 
 
 def always(finding: str, expected: str, measure: str, outcomes: ArrayLike) -> Finding:
-    """A claim about every case."""
+    """A claim about every case. One exception refutes it, and it needs trials enough to show over half."""
     observed = share(outcomes)
-    return Finding(finding, expected, measure, *observed, "Every trial.", observed.value == 1)
+    is_decided = observed.value < 1 or observed.low > 0.5
+    return Finding(
+        finding, expected, measure, *observed, "Every trial.", observed.value == 1, "", is_decided
+    )
 
 
 def mostly(finding: str, expected: str, measure: str, outcomes: ArrayLike) -> Finding:
     """A claim about what is typical, or made from a single trial."""
     observed = share(outcomes)
-    return Finding(finding, expected, measure, *observed, "Over half.", observed.value > 0.5)
+    return Finding.judged(
+        finding, expected, measure, observed, "Over half.", lambda value: value > 0.5
+    )
 
 
 def as_counted(finding: str, hits: int, of: int, measure: str, outcomes: ArrayLike) -> Finding:
@@ -78,8 +83,13 @@ def as_counted(finding: str, hits: int, of: int, measure: str, outcomes: ArrayLi
     low, high = (0.0, high) if hits < of / 2 else (low, 1.0)
     bound = f"At most {high:.2f}" if hits < of / 2 else f"At least {low:.2f}"
     criterion, observed = f"{bound}, the 95% limit of the thesis's count.", share(outcomes)
-    return Finding(
-        finding, f"{hits} of {of}.", measure, *observed, criterion, low <= observed.value <= high
+    return Finding.judged(
+        finding,
+        f"{hits} of {of}.",
+        measure,
+        observed,
+        criterion,
+        lambda value: low <= value <= high,
     )
 
 

@@ -152,6 +152,7 @@ def edge_pitch(quick: bool) -> Experiment:
                 *observed,
                 "Not clearly above chance, which is 1 in 12.",
                 observed.low <= 1 / 12,
+                is_decided=observed.low > 1 / 12 or observed.high < 0.5,
             )
         ]
 

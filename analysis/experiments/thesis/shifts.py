@@ -63,13 +63,13 @@ def pitch_shift(quick: bool) -> Experiment:
                 f"share of those peaks {_ONE_SAMPLE} for the same carriers",
                 _off_subharmonics(inner, [8, 9, 11, 12]).min(axis=2).ravel() <= _SAMPLE_CENTS,
             ),
-            Finding(
+            Finding.judged(
                 "4.4 jump",
                 "The pitch falls from about 210 to about 190 Hz at a carrier of 2100 Hz.",
                 "change of pitch in Hz, from 2080 to 2120 Hz",
-                *jump,
+                jump,
                 "Within a quarter of Schouten's −15.3 Hz.",
-                abs(jump.value / (2120 / 11 - 208) - 1) < 0.25,
+                lambda value: abs(value / (2120 / 11 - 208) - 1) < 0.25,
             ),
         ]
 
@@ -127,24 +127,24 @@ def mistuned_harmonics(quick: bool) -> Experiment:
         if observer.family == "listeners":
             observed = mean(pull(rows[rows["mistuning_percent"].abs() == 3]))
             return [
-                Finding(
+                Finding.judged(
                     "4.7 shift from a mistuned harmonic",
                     "Listeners' pitch follows a low harmonic that is mistuned by 3%.",
                     "the mean shift towards such a mistuning, in % of f0",
-                    *observed,
+                    observed,
                     "From 0.5 to 1.",
-                    0.5 <= observed.value <= 1,
+                    lambda value: 0.5 <= value <= 1,
                 )
             ]
         largest = max(mean(pull(own)) for _, own in rows.groupby(["rank", "mistuning_percent"]))
         return [
-            Finding(
+            Finding.judged(
                 "4.7 no shift from a mistuned harmonic",
                 "The model's pitch stays at the fundamental, though listeners' moves by about 1%.",
                 "the largest shift towards the mistuning in any condition, in % of f0",
-                *largest,
+                largest,
                 "Under 0.1, a tenth of the listeners'.",
-                largest.value < 0.1,
+                lambda value: value < 0.1,
             )
         ]
 

@@ -44,8 +44,12 @@ def _weakening(
     """The thesis finds each weakening in listeners and in the coupled model, but not in the uncoupled."""
     if observer.family == "uncoupled":
         flat = "No such weakening without the coupling."
-        return Finding(finding, flat, measure, *ratio, "Over 0.75.", ratio.value > 0.75)
-    return Finding(finding, expected, measure, *ratio, "Under 0.5.", ratio.value < 0.5)
+        return Finding.judged(
+            finding, flat, measure, ratio, "Over 0.75.", lambda value: value > 0.75
+        )
+    return Finding.judged(
+        finding, expected, measure, ratio, "Under 0.5.", lambda value: value < 0.5
+    )
 
 
 def _figure(x: str, label: str, by: str | None = None) -> Callable[[pd.DataFrame], Figure]:
@@ -66,14 +70,15 @@ def duration(quick: bool) -> Experiment:
 
     def findings(rows: pd.DataFrame, _: Observer) -> list[Finding]:
         groups = [own for _, own in rows.groupby("duration_ms")]
+        rises = bool(np.all(np.diff([_heights(own).mean() for own in groups]) > 0))
         return [
-            Finding(
+            Finding.judged(
                 "4.1 duration",
                 "The peak sharpens from 20 to 80 ms.",
                 "peak height at 80 ms over that at 20 ms",
-                *_ratio(groups[-1], groups[0]),
+                _ratio(groups[-1], groups[0]),
                 "Higher at every step.",
-                bool(np.all(np.diff([_heights(own).mean() for own in groups]) > 0)),
+                lambda value: rises and value > 1,
             )
         ]
 

@@ -43,13 +43,13 @@ def pure_tones(quick: bool) -> Experiment:
                 _HALF_STEP,
                 near(rows, rows["frequency_hz"], STEP_CENTS / 2),
             ),
-            Finding(
+            Finding.judged(
                 "4.1 octave ambiguity",
                 "A strong ambiguity with the octave below, but not above.",
                 "the octave below's share of the tone's lead over a tritone",
-                *mean(below),
+                mean(below),
                 "Over half, and under half for the octave above.",
-                below.mean() > 0.5 > above.mean(),
+                lambda value: value > 0.5 > above.mean(),
                 f"The octave above has {above.mean():.2f}.",
             ),
         ]

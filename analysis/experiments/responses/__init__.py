@@ -1,0 +1,1 @@
+"""Models beside listeners, on a user's own trials."""
