@@ -3,7 +3,7 @@
 python examples/fit_listeners.py FOLDER
 
 It makes up a small study in which listeners say which of two tones is the higher, saves that as a
-workbook with its sounds, and fits it. For your own study, only the last three lines are needed.
+workbook with its sounds, and fits it. For your own study, only the last four lines are needed.
 """
 
 import sys
@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from bayespitch.analysis import read_trials, run_experiment
+from bayespitch.models import load_spec
 from bayespitch.stimuli import harmonic_complex, write_sound
 
 LISTENERS = {
@@ -41,6 +42,7 @@ def make_up_a_study(folder):
 
 if __name__ == "__main__":
     make_up_a_study(folder := Path(sys.argv[1]))
+    earless = load_spec("natural").edit(name="no-ear", ear={"kind": "none"})
     study = read_trials(folder / "trials.xlsx", fit=True, repeats=2)
-    results = run_experiment(study, folder / "fit", ["tracking", "wightman"])
+    results = run_experiment(study, folder / "fit", [earless, "wightman"])
     print(*results.summary, results.report, sep="\n")

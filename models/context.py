@@ -17,7 +17,7 @@ from .period import LogNormal, PeriodPrior
 from .symbolic.interpreter import Tensor
 from .symbolic.pieces import evaluate
 
-_CELL = 20 * CENT
+_CELL = 10 * CENT
 """Of the grid on which earlier pitches are kept."""
 _BLURS = special.ndtri((np.arange(48) + 0.5) / 48)
 """Equally likely errors of a remembered pitch, in SDs."""

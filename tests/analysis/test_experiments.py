@@ -316,5 +316,5 @@ def test_every_output_holds_the_spec_and_the_version(earless, tmp_path):
 
 
 def test_the_tally_of_one_finding_is_a_number():
-    findings = pd.DataFrame({"reproduced": pd.Series([False, None], dtype=object)})
+    findings = pd.DataFrame({"verdict": ["no", ""]})
     assert outputs.tally(findings) == "0 of 1 findings reproduced."

@@ -21,10 +21,11 @@ from bayespitch.analysis import Choice, Match, read_trials, run_experiment
 from bayespitch.analysis.experiments import table as table_module
 from bayespitch.analysis.experiments.delimited import MAX_TEXT_MB
 from bayespitch.analysis.experiments.design import MAX_TRIALS
-from bayespitch.analysis.experiments.psychometrics import fit_responses
+from bayespitch.analysis.experiments.responses.predictions import Predicted
 from bayespitch.analysis.experiments.spreadsheet import Sheet, read_sheet
 from bayespitch.analysis.experiments.workbook import MAX_UNPACKED_MB
 from bayespitch.cli.main import app
+from bayespitch.models.beliefs import Belief
 from bayespitch.stimuli import harmonic_complex, write_sound
 
 FAULTS = Path(__file__).parents[3] / "shared" / "faults" / "tables"
@@ -97,12 +98,12 @@ def one_row(table, **cells):
 
 
 def rows_of(path, defaults=None):
-    return read_trials(path, defaults, repeats=1).findings.__self__.rows
+    return read_trials(path, defaults, repeats=1).analyse.__self__.rows
 
 
 def meaning(experiment):
     sounds = [(t.label, t.task, t.sound(None).tolist()) for t in experiment.trials]
-    return sounds, experiment.findings.__self__.rows.to_dict()
+    return sounds, experiment.analyse.__self__.rows.to_dict()
 
 
 @pytest.mark.parametrize("form", SAVED)
@@ -156,11 +157,12 @@ def test_options_may_be_listed_in_any_way(table, written):
 
 def test_the_lapse_rate_of_a_choice_has_its_closed_form():
     # A model that always gives the first of three options, beside listeners who do 16 times in 20.
-    tasks, responses = [Choice((1, 2, 3))] * 20, ["1"] * 16 + ["2", "3"] * 2
-    fit = fit_responses(tasks, responses, [["1"]] * 20, None)
-    assert fit.lapse == pytest.approx(0.2 * 3 / 2, abs=1e-4)
-    fixed = fit_responses(tasks[:1], ["2"], [["1", "2", "2", "3"]], 0.3)
-    assert fixed.probabilities == pytest.approx(0.7 * 0.5 + 0.1)
+    rows = pd.DataFrame({"task": [Choice((1, 2, 3))] * 20, "response": ["1"] * 16 + ["2", "3"] * 2})
+    predicted = Predicted(rows, [np.tile([1.0, 0, 0], (72, 1))] * 20)
+    assert predicted.pooled_fit(None, 0).lapse == pytest.approx(0.2 * 3 / 2, abs=1e-4)
+    predicted = Predicted(rows[16:17].reset_index(), [np.tile([0.25, 0.5, 0.25], (72, 1))])
+    fixed = predicted.with_lapses(predicted.given, predicted.pooled_fit(0.3, 0))
+    assert fixed == pytest.approx(0.7 * 0.5 + 0.1)
 
 
 def test_the_scatter_and_lapses_of_matches_are_recovered():
@@ -169,10 +171,12 @@ def test_the_scatter_and_lapses_of_matches_are_recovered():
         rng.random(2000) < 0.1, rng.uniform(-1200, 1200, 2000), rng.normal(0, 20, 2000)
     )
     responses = list(map(str, 200 * 2 ** (cents / 1200)))
-    fit = fit_responses([Match(100, 400)] * 2000, responses, [["200"]] * 2000, None)
-    assert (fit.lapse, fit.spread_cents) == pytest.approx((0.1, 20), rel=0.15)
-    density = (1 - fit.lapse) * stats.norm.pdf(cents, 0, fit.spread_cents) + fit.lapse / 2400
-    assert fit.probabilities == pytest.approx(density)
+    rows = pd.DataFrame({"task": [Match(100, 400)] * 2000, "response": responses})
+    predicted = Predicted(rows, [Belief.sure(200)] * 2000)
+    fit = predicted.pooled_fit(None, 0)
+    assert (fit.lapse, fit.sd_cents) == pytest.approx((0.1, 20), rel=0.15)
+    density = (1 - fit.lapse) * stats.norm.pdf(cents, 0, fit.sd_cents) + fit.lapse / 2400
+    assert predicted.with_lapses(predicted.given, fit) == pytest.approx(density)
 
 
 def test_a_table_gives_predictions_likelihoods_and_curves(table, small, tmp_path):
@@ -194,19 +198,18 @@ def test_a_table_gives_predictions_likelihoods_and_curves(table, small, tmp_path
         app, ["experiment", *map(str, arguments), "--out", str(tmp_path / "out")]
     )
     assert run.exit_code == 0, run.output
-    expected = 3 * np.log(0.75) + np.log(0.25)
-    assert json.loads(run.stdout)["observed"] == pytest.approx(expected)
+    # The tones lie 93 cents below the reference and 80 above. Noise explains the odd answer best.
+    higher = stats.norm.cdf(1200 * np.log2(np.array([[190], [210]]) / 200.5) / np.arange(50, 500))
+    logs = 2 * np.log(1 - higher[0]) + np.log(higher[1] * (1 - higher[1]))
+    expected = json.loads(run.stdout)["observed"]
+    assert expected == pytest.approx(logs.max(), abs=0.01)
     predictions = pd.read_csv(tmp_path / "out" / "predictions.csv")
     assert list(predictions["prediction"]) == ["lower", "lower", "higher", "higher"]
     assert list(predictions["listener"]) == list("abab")
     assert predictions["log_likelihood"].sum() == pytest.approx(expected)
     curves = pd.read_csv(tmp_path / "out" / "psychometric.csv").set_index(["model", "x"])["value"]
-    assert curves.to_dict() == {
-        ("(listeners)", -1): 0,
-        ("(listeners)", 1.5): 0.5,
-        ("mine", -1): 0,
-        ("mine", 1.5): 1,
-    }
+    assert curves["(listeners)"].to_dict() == {-1: 0, 1.5: 0.5}
+    assert curves["mine"].values == pytest.approx(higher[:, logs.argmax()], abs=0.02)
     assert (tmp_path / "out" / "psychometric.pdf").read_bytes().startswith(b"%PDF")
 
 
@@ -366,7 +369,7 @@ def test_a_heading_like_ours_is_refused_unless_ours_is_there(table, column, head
     with pytest.raises(ValueError, match=re.escape(f"line 1: '{heading}' looks like '{column}'")):
         read_trials(one_row(table, **{heading: "1"}))
     labelled = rows_of(one_row(table, **{heading: "1", column: ""}))
-    assert labelled["stimulus"][0] == rows_of(one_row(table))["stimulus"][0]
+    assert labelled["stimuli"][0] == rows_of(one_row(table))["stimuli"][0]
 
 
 def test_a_default_does_not_hide_a_heading_like_ours(table):
@@ -382,9 +385,9 @@ def test_a_users_own_labels_stay_labels(table):
         "subject|index|type|value|low_hz|ramp_ms|isi_s|set_size|size"
     )
     cells = dict.fromkeys(labels.split("|"), "3") | {"onset": "abrupt", "length": "short"}
-    responses = read_trials(one_row(table, **cells)).findings.__self__
+    responses = read_trials(one_row(table, **cells)).analyse.__self__.layout
     assert responses.written.iloc[0, 2:].to_dict() == cells
-    assert responses.rows["stimulus"][0] == f"sounds/190.wav {Match(50.0, 2000.0)!r}"
+    assert responses.rows["stimuli"][0] == (f"sounds/190.wav {Match(50.0, 2000.0)!r}",)
     assert responses.rows["response"].isna().all()
 
 
@@ -503,7 +506,7 @@ def test_the_shared_tables_give_their_right_results():
     assert list(spelt[["window_start_s", "window_duration_s", "response"]]) == [1.6, 0.05, "294"]
     assert rows_of(FAULTS / "shared-unit.csv")["task"][0] == Choice((1100, 2200))
     for name in ("windows.csv", "unicode-text.txt"):
-        written = read_trials(FAULTS / name).findings.__self__.written
+        written = read_trials(FAULTS / name).analyse.__self__.layout.written
         assert list(written["listener"]) == ["Zoë", "René"]
     with pytest.raises(ValueError, match=r"'start_time'.*'length_s'.*'answer'"):
         read_trials(FAULTS / "near-headings.csv")

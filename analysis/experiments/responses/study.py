@@ -176,7 +176,7 @@ def _rank(row: Any, fit: Fitted) -> Finding:
     return Finding(
         "prediction of each response from the others",
         "0 for the best model",
-        f"nats beside the best, with a standard error of {shown(row.dse)}",
+        "nats beside the best" + f", with a standard error of {shown(row.dse)}" * bool(row.dse),
         *Estimate(
             gap + 0.0, *((gap - 1.96 * row.dse, gap + 1.96 * row.dse) if row.dse else [np.nan] * 2)
         ),
