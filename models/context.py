@@ -13,7 +13,7 @@ from .arrays import Array
 from .beliefs import CENT, Belief, Memory
 from .fields import AS_TUPLE, Positive, number
 from .part import check_weights, vector
-from .period import LogNormal, PeriodPrior
+from .period import LogNormal
 from .symbolic.interpreter import Tensor
 from .symbolic.pieces import evaluate
 
@@ -70,8 +70,7 @@ class Context(LogNormal):
         return fixed + pt.log(self.novelty + (weights * self.nearness(steps)).sum(axis=-1))
 
     def memory(self) -> Memory:
-        alone = self.model_copy(update={"heard_hz": (), "heard_weights": ()})
-        grid = _Grid(alone, np.arange(np.log(self.min_hz), np.log(self.max_hz) + _CELL, _CELL))
+        grid = _Grid(self, np.arange(np.log(self.min_hz), np.log(self.max_hz) + _CELL, _CELL))
         weights = np.array(self.heard_weights or [1.0] * len(self.heard_hz))
         return _Traces(grid, grid.spread(np.log(self.heard_hz), weights))
 
@@ -95,12 +94,6 @@ class _Grid:
     def near(self, weights: Array) -> Array:
         """At each node, the weights of the others by their nearness."""
         return np.convolve(self._kernel, weights, "valid")
-
-    @cached_property
-    def room(self) -> Array:
-        """At each node, how much of the fixed prior lies near it."""
-        prior = PeriodPrior(self.part, (self.part.min_hz, self.part.max_hz))
-        return self.near(special.softmax(prior.continued(np.exp(self.nodes)) - self.nodes))
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,8 +122,12 @@ class _Traces(Memory):
         return replace(self, weights=self.weights * np.exp(-pause_s / self.grid.part.memory_s))
 
     def steps(self, first: Belief, second: Belief, pause_s: float = 0.0) -> tuple[Array, Array]:
-        """The first is the second's context. It is remembered blurred, so its prior pulls it further."""
-        grid, part = self.grid, self.grid.part
+        """The first is the second's context. It is remembered blurred, so its prior pulls it further.
+
+        The second's prior is not scaled anew for each value of the first. That gives the first the prior of
+        a sound in a long run, under which neither place in the pair is expected to be the higher.
+        """
+        part = self.grid.part
         if blur := CENT * part.blur_cents:
             first = first.merged(np.floor(first.log_f0 / blur))
             errors = np.outer(np.sqrt(first.variances + blur**2), _BLURS)
@@ -139,9 +136,7 @@ class _Traces(Memory):
         first, then = self.weighed(first), self.later(gap_s := part.step_s + pause_s)
         steps, fading = second.log_f0 - first.log_f0[:, None], np.exp(-gap_s / part.memory_s)
         priors = then.factors(second.log_f0) + fading * evaluate(part.nearness, steps)
-        totals = part.novelty + then.weights @ grid.room
-        totals += fading * np.interp(first.log_f0, grid.nodes, grid.room)
-        joint = np.outer(first.chances / totals, second.chances) * priors
+        joint = np.outer(first.chances, second.chances) * priors
         return steps, joint / joint.sum()
 
     def as_settings(self) -> dict[str, object]:

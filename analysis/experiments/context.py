@@ -295,7 +295,7 @@ def _figure(results: dict[str, dict[str, Curves]], listeners: pd.DataFrame | Non
         ax.axhline(0.5, color="0.8", linewidth=0.8, zorder=0)
         ax.set(xlabel=x, ylabel=y, ylim=(0.35, 0.65) if name == "contraction" else (-0.03, 1.03))
         if len(ax.get_legend_handles_labels()[1]) > 1:
-            title = "fixed prior's median" if name == "orientation" else None
+            title = "a further prior at" if name == "orientation" else None
             drawing.legend(ax, title, "upper left" if name == "contraction" else "best")
     return figure
 

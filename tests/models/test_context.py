@@ -55,21 +55,19 @@ def test_a_memory_fades_and_expects_what_the_declared_prior_does():
     assert np.exp(declared) == pytest.approx(expected, rel=0.06)
 
 
-def test_a_pairs_joint_posterior_is_the_product_of_its_two_priors():
+def test_a_pairs_joint_posterior_has_the_declared_conditional_and_no_favoured_order():
     spec = SPEC.edit(period={"median_hz": 300.0, "sd_octaves": 1.0, "step_s": 0.0})
     fixed = stats.norm.pdf(GRID, np.log(300), np.log(2))
     firsts, seconds = [400, 1600, 2800], [1000, 2200]
     alone = [
         Belief(GRID[own], fixed[own] / fixed[own].sum(), 0 * GRID[own]) for own in (firsts, seconds)
     ]
-    expected = np.array(
-        [
-            plain([250], [1], fixed)[u] * plain([250, np.exp(GRID[u])], [1, 1], fixed)[seconds]
-            for u in firsts
-        ]
-    )
+    conditional = np.array([plain([250, np.exp(GRID[u])], [1, 1], fixed)[seconds] for u in firsts])
     _, joint = spec.period.memory().after(Belief.sure(250)).steps(*alone)
-    assert joint == pytest.approx(expected / expected.sum(), rel=0.02)
+    rows = joint / joint.sum(axis=1, keepdims=True)
+    assert rows == pytest.approx(conditional / conditional.sum(axis=1, keepdims=True), rel=0.02)
+    fresh = spec.period.memory()
+    assert fresh.steps(*alone)[1] == pytest.approx(fresh.steps(*alone[::-1])[1].T)
 
 
 def test_another_prior_drops_the_contexts_keys():

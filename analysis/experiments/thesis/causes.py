@@ -11,9 +11,6 @@ _TOO_GOOD = (
     "With the presets' nerve, the model recovers the fine structure above phase locking, and with it "
     "the true period. A nerve with eight times the noise gives this finding, and loses others."
 )
-_MASKED = (
-    "Here the masker hides the weak odd harmonics from the peak picker. A sheer masker does not."
-)
 _EQUAL_LAGS = "A 500 Hz tone peaks equally at lags of 2 and 4 ms, so the masker decides."
 _OTHER_NERVE = "This hair cell and these lag weights are not those that the thesis used."
 _CAUSES = {
@@ -30,11 +27,6 @@ _CAUSES = {
     **{
         ("5.4 harmonic tones", f"sacf{form}"): _EQUAL_LAGS
         for form in ("", "-running", "-running-cf")
-    },
-    **{
-        (f"5.4 {finding}", name): _MASKED
-        for finding in ("bias", "harmonic tones")
-        for name in ("terhardt", "terhardt-wide")
     },
 }
 
