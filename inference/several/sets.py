@@ -79,7 +79,10 @@ class Sets:
     @cached_property
     def pitches(self) -> Array:
         """The same without a source that is in unison with an earlier one."""
-        return self.members & ~self._having(np.tril(np.abs(self._gaps) < self.unison, -1))
+        return self._apart(self.unison)
+
+    def _apart(self, least: float) -> Array:
+        return self.members & ~self._having(np.tril(np.abs(self._gaps) < least, -1))
 
     @cached_property
     def holding(self) -> Array:
@@ -106,7 +109,9 @@ class Sets:
     @cached_property
     def chosen(self) -> Array:
         """Which candidates are the pitches of the set with the fewest expected errors."""
-        worth = np.matvec(self.pitches, self.probabilities - 0.5) + _TIE * self.posterior
+        # Two sources that share a probability count once, so their set's own probability decides.
+        apart = self.pitches if self.unison == UNISON else self._apart(UNISON)
+        worth = np.matvec(apart, self.probabilities - 0.5) + _TIE * self.posterior
         return np.take_along_axis(self.pitches, worth.argmax(axis=-1)[..., None, None], -2)[
             ..., 0, :
         ]

@@ -11,7 +11,7 @@ from ...models.part import Window
 from ...models.spec import Spec
 from ...models.symbolic.interpreter import value_of
 from ..choices import widened
-from ..search.tuning import OUTSIDE
+from ..search.tuning import LOWEST_HZ, OUTSIDE
 from .candidates import RANKS, SAME, Candidates, followed, voted
 from .masking import Workspace, log_likelihood, log_likelihoods
 from .peaks import Peaks, highest_hz, peaks_of
@@ -86,7 +86,9 @@ peak_evidence = lru_cache(maxsize=8)(PeakEvidence)
 
 def sets_in(waveform: Array, spec: Spec, most: int) -> Sets:
     """For a waveform that any spec's solver has inferred, by the preset's prior over that spec's range."""
-    evidence = peak_evidence(widened(SEVERAL_PRESET, *spec.range_hz), most)
+    low_hz, high_hz = spec.range_hz
+    low_hz = max(low_hz, min(LOWEST_HZ, high_hz / 2))  # which the preset's rate can always carry
+    evidence = peak_evidence(widened(SEVERAL_PRESET, low_hz, high_hz), most)
     rate_hz = spec.sound.sample_rate_hz
     return evidence.weighed(peaks_of(waveform, rate_hz, highest_hz(spec))).sets
 

@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose
 from scipy import special
 
 from bayespitch.inference import estimate_pitches, infer_pitches, joint_evidence, log_evidence
+from bayespitch.inference.several.sets import Sets
 from bayespitch.models import build_model, hear, simulate
 from bayespitch.stimuli import harmonic_complex, noise
 
@@ -163,3 +164,10 @@ def test_the_full_evidence_counts_and_separates_through_the_ear(small, f0_hz):
     assert found.f0_hz == pytest.approx(f0_hz, rel=0.005) and found.p_count.argmax() == len(f0_hz)
     for hz, own in zip(f0_hz, found.sounds, strict=True):
         assert np.std(own - chord(hz, duration_s=0.04, noisy=0)) < 0.35
+
+
+def test_an_unlikely_close_pair_does_not_displace_one_pitch():
+    log_f0 = np.log([200, 200, 203])
+    for heights, expected in [([0.0, -30], [0]), ([-30.0, 0], [1, 2])]:
+        sets = Sets(log_f0, np.ones(3), np.array([0b001, 0b110]), np.array(heights), unison=0.005)
+        assert sets.best().tolist() == expected

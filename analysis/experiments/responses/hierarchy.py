@@ -1,6 +1,5 @@
 """Each listener's decision noise and lapse rate, and one setting that they share, fitted in PyMC."""
 
-import logging
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
@@ -100,14 +99,13 @@ class Fitted:
         guesses = predicted[0].guesses[rows.index]
         with pm.Model(coords={"listener": list(listeners)}, model=None), warnings.catch_warnings():
             warnings.simplefilter("ignore")  # `doubt` says what matters
-            logging.getLogger("pymc").setLevel(logging.CRITICAL)
             logs = declare(table[some], guesses[some], who[some], grid, lapse)
             pm.Potential(
                 "responses", (pytensor.shared(1.0 * counts) * pm.Deterministic("each", logs)).sum()
             )
             options = {"chains": _CHAINS, "cores": 1, "random_seed": seed, "target_accept": 0.85}
             trace = pm.sample(
-                _DRAWS, tune=_TUNING, progressbar=False, compute_convergence_checks=False, **options
+                _DRAWS, tune=_TUNING, quiet=True, compute_convergence_checks=False, **options
             )
         trace = trace.sel(
             draw=slice(None, None, -(-_CHAINS * _DRAWS * len(rows) // _MOST_POINTWISE))
