@@ -156,6 +156,7 @@ class _Job:
         from .. import inference
         from ..inference.saving import replacing
         from ..inference.tracking.result import is_track
+        from ..inference.tracking.track import track_pitch
 
         file, files = Path(self.item.file), {".csv": table} | others
         receipts = {suffix: {} if force else read_receipt(one) for suffix, one in files.items()}
@@ -168,7 +169,7 @@ class _Job:
         drawn = not figure or (not figure.is_free and receipt.get("figure") == digest(figure.path))
         if sound and drawn and all(one.get("recipe") == recipe for one in receipts.values()):
             return receipt["found"] | {"skipped": True}
-        follow: Any = inference.track_pitches if self.most else inference.track_pitch
+        follow: Any = inference.track_pitches if self.most else track_pitch
         options = {"channel": self.item.channel} | ({"max_pitches": self.most} if self.most else {})
         recording = self.item.opened()
         result = follow(

@@ -6,6 +6,8 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
 
 from .axes import hertz_axis
 from .tracks import pitch_axis
@@ -40,10 +42,10 @@ def plot_tracks(tracks: Any, axes: Sequence[Axes] | None = None) -> list[Axes]:
     (ax,) = axes or [plt.subplots(figsize=(11, 5), layout="constrained")[1]]
     f0_hz, chances = tracks.frames["f0_hz"].values, tracks.frames["probability"].values
     time_s, chances = np.repeat(tracks.time_s, f0_hz.shape[1]), np.nan_to_num(chances)
-    dots = ax.scatter(
-        time_s, f0_hz, 7, chances, cmap="Blues", linewidths=0, rasterized=True, vmin=0, vmax=1
-    )
-    ax.figure.colorbar(dots, ax=ax, label="probability that the pitch is there", pad=0.01)
+    shading = ScalarMappable(Normalize(0, 1), "Blues")
+    colours = shading.to_rgba(chances.ravel())
+    ax.scatter(time_s, f0_hz, 7, colours, linewidths=0, rasterized=True)
+    ax.figure.colorbar(shading, ax=ax, label="probability that the pitch is there", pad=0.01)
     pitch_axis(ax, tracks)
     ax.set(xlabel="time (s)", xlim=(0, tracks.time_s[-1] + tracks.hop_s))
     return [ax]

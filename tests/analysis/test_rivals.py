@@ -166,10 +166,11 @@ def test_the_summary_is_that_of_leaky_integrators(name):
     fast = slow = 0
     for t in range(720):
         fast = keep * fast + products[:, t]
-        slow = keep_slowly * slow + (1 - keep_slowly) * fast
+        trapezoid = fast - bool(rival.smoothing_s) * products[:, t] / 2
+        slow = keep_slowly * slow + (1 - keep_slowly) * trapezoid
     weights = rival.weights.at(centre_hz, lags / NERVE_RATE_HZ).T if rival.weights else 1
     expected = np.sum(weights * slow, axis=1)
-    # Two integrators in a row differ from their continuous form by half a step in 10 ms.
+    # Two integrators in a row differ a little from their continuous form.
     tolerance = 5e-3 if rival.smoothing_s else 1e-12
     assert rival.summary(rates)[lags] == pytest.approx(expected, abs=tolerance * expected[0])
 

@@ -79,6 +79,7 @@ def test_every_stimulus_is_a_command_whose_options_are_described():
     }
     others = {"add-masker", "add-ramps", "band-gain", "read-blocks", "read-window", "write-sound"}
     others |= {"speech-contour", "voice"}  # a contour is an array, which no option can hold
+    others |= {"unmix"}  # which is an option of `pitch` and `track`
     assert makers - others == set(KINDS) == {line.split()[0] for line in COMMANDS}
     group = typer.main.get_group(stimulus)
     for kind in KINDS:

@@ -225,9 +225,7 @@ def test_a_track_of_silence_or_noise_is_empty(sound):
 
 def test_a_track_names_what_is_out_of_range_and_can_go_through_an_ear(small):
     found = track_pitches(chord([110, 349.2], 0.5), RATE, fmin_hz=200)
-    assert (
-        found.f0_hz[6] == pytest.approx([349.2], rel=0.004) and "110.0 Hz, below" in found.notes[0]
-    )
+    assert found.f0_hz[6] == pytest.approx([349.2], rel=0.004) and "about 110." in found.notes[0]
     spec = small.edit(sources={"hop_ms": 50.0, "frame_ms": 60.0})
     assert track_pitches(chord([200, 310], 0.1), RATE, spec).f0_hz[1] == pytest.approx(
         [200, 310], rel=0.01
