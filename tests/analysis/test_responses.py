@@ -213,3 +213,14 @@ def test_a_bootstrap_of_four_values_covers_as_it_says():
     groups = np.random.default_rng(0).normal(size=(200, 4))
     ends = np.array([bootstrap(np.mean, [group], 200)[1:] for group in groups])
     assert np.mean((ends[:, 0] < 0) & (ends[:, 1] > 0)) > 0.9
+
+
+def test_stray_matches_are_fitted_as_lapses_and_not_as_noise(tmp_path):
+    tones(tmp_path, a=220)
+    rng = np.random.default_rng(0)
+    matches_hz = 220 * rng.choice([1, 1, 1.3], 90) * rng.lognormal(0, 15 * CENT, 90)
+    rows = "".join(f"a.wav,match,{'ab'[i % 2]},{hz:.2f}\n" for i, hz in enumerate(matches_hz))
+    results = run(tmp_path, "file,task,listener,response\n" + rows, SIMPLE, fit=True)
+    listeners = pd.read_csv(tmp_path / "out" / "listeners.csv")
+    assert (listeners["decision_sd_cents_high"] < 25).all() and (listeners["lapse"] > 0.2).all()
+    assert "not mixed" not in " ".join(results.summary)

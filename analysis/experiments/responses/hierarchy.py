@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy import ndimage
+from scipy import ndimage, special
 
 from ....models.arrays import Array
 from ..setting_grid import SettingGrid
@@ -73,6 +73,23 @@ def declare(
     return pt.log(chance + lapses * (guesses - chance))
 
 
+def _start(
+    table: Array, guesses: Array, who: Array, counts: Array, lapse: float | None
+) -> dict[str, Any]:
+    """Near each listener's best values, since stray matches can be noise or lapses, in two modes."""
+    rates, middle = np.array([lapse] if lapse else [0.01, 0.03, 0.1, 0.3, 0.6]), table.shape[1] // 2
+    chances = table[:, middle, :, None]
+    logs = np.log(chances + rates * (guesses[:, None, None] - chances)).reshape(len(table), -1)
+    totals = pd.DataFrame(counts[:, None] * logs).groupby(who).sum().to_numpy()
+    places, lapses = np.divmod(totals.argmax(axis=1), rates.size)
+    best = {"log_noise": np.log(SDS_CENTS[places].clip(2, 600))}
+    best |= {} if lapse else {"lapse_odds": special.logit(rates[lapses])}
+    start: dict[str, Any] = {}
+    for name, own in best.items():
+        start |= {f"{name}_mean": own.mean(), f"{name}_sd": 1.0, f"{name}_offset": own - own.mean()}
+    return start
+
+
 @dataclass(frozen=True, eq=False)
 class Fitted:
     """One model's fit. `predicted` has one entry for each value of the `grid`, if there is one."""
@@ -104,8 +121,15 @@ class Fitted:
                 "responses", (pytensor.shared(1.0 * counts) * pm.Deterministic("each", logs)).sum()
             )
             options = {"chains": _CHAINS, "cores": 1, "random_seed": seed, "target_accept": 0.85}
+            start = _start(table[some], guesses[some], who[some], counts, lapse)
             trace = pm.sample(
-                _DRAWS, tune=_TUNING, quiet=True, compute_convergence_checks=False, **options
+                _DRAWS,
+                tune=_TUNING,
+                quiet=True,
+                init="adapt_diag",
+                initvals=start,
+                compute_convergence_checks=False,
+                **options,
             )
         trace = trace.sel(
             draw=slice(None, None, -(-_CHAINS * _DRAWS * len(rows) // _MOST_POINTWISE))
