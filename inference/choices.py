@@ -5,12 +5,15 @@ from functools import lru_cache
 from typing import Literal, get_args
 
 from ..models.backgrounds.white import White
+from ..models.beliefs import CENT
 from ..models.loading import SpecLike, load_spec
 from ..models.spec import Spec, with_range
 
 Evidence = Literal["spectral", "full"]
 
 PERIODS_NEEDED = 2
+EDGE = 25 * CENT
+"""A pitch of a track or a set that is this near the range counts as on its edge."""
 
 
 def chosen_evidence(spec: Spec, evidence: Evidence | None, takes_an_ear: bool = False) -> Evidence:

@@ -7,6 +7,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 from scipy import special
 
+from ..models.arrays import Array
 from ..models.hearing import prepare, respond
 from ..models.loading import DEFAULT_PRESET, SpecLike, load_spec
 from ..models.response import checked
@@ -89,6 +90,13 @@ def _interval_hz(hill: Hill, sd: float) -> tuple[float, float]:
     return float(np.exp(low - more)), float(np.exp(high + more))
 
 
+def _several_in(waveform: Array, spec: Spec) -> tuple[float, ...]:
+    """The pitches of several sources, if they explain a waveform better than one."""
+    sets = sets_in(waveform, spec, _MOST_NAMED)
+    f0_hz = np.exp(sets.log_f0[sets.best()]).tolist()
+    return tuple(f0_hz) if len(f0_hz) > 1 else ()
+
+
 def _silence() -> dict[str, Any]:
     """Silence cannot be scaled to the power that the model expects, so there is no evidence."""
     nothing = np.zeros(0)
@@ -144,15 +152,12 @@ def _infer(response: xr.DataArray, spec: Spec, progress: Progress) -> dict[str, 
         )
     elif p_periodic >= 0.5:
         f0_hz = best.f0_hz
-    sets = sets_in(waveform, spec, _MOST_NAMED)
-    several_hz = np.exp(sets.log_f0[sets.best()]).tolist()
-    if len(several_hz) > 1 and p_periodic >= 0.5:
+    several_hz = _several_in(waveform, spec) if p_periodic >= 0.5 else ()
+    if several_hz:
         notes.append(
             "several sources explain the sound better than one: "
             f"{', '.join(f'{hz:.1f}' for hz in several_hz)} Hz. See --max-pitches"
         )
-    else:
-        several_hz = []
     sd = drift(waveform, periodic)
     shown = np.log([*spec.range_hz, *([best.f0_hz / 1.1, best.f0_hz * 1.1] if outside_hz else [])])
     return {
@@ -170,7 +175,7 @@ def _infer(response: xr.DataArray, spec: Spec, progress: Progress) -> dict[str, 
             for hill in inside
         ),
         "notes": notes,
-        "several_hz": tuple(several_hz),
+        "several_hz": several_hz,
         "profile": posterior.profile.sel(
             f0_hz=slice(np.exp(shown.min() - _EDGE), np.exp(shown.max() + _EDGE))
         ),

@@ -8,6 +8,7 @@ import numpy as np
 from .arrays import Array
 
 CENT = np.log(2) / 1200
+"""In log frequency."""
 _QUANTILES, _WIDEST = 32, 100 * CENT
 """A belief has an atom for each of so many equal shares, and no atom is wider than this."""
 _NEGLIGIBLE = 1e-9

@@ -10,10 +10,8 @@ from functools import cached_property
 import numpy as np
 
 from .arrays import Array, kernel
+from .beliefs import CENT
 from .spec import Spec
-
-CENT = np.log(2) / 1200
-"""One cent, as a step in log f0."""
 
 _OUTSIDE = 0.01
 """The prior beyond a spec's range, beside its continuation."""

@@ -74,9 +74,8 @@ def run_experiment(
     if len({experiment.name for experiment in todo}) < len(todo):
         raise ValueError("two experiments have the same name")
     chosen = load_observers([models] if isinstance(models, ObserverLike) else list(models))
-    variants = {
-        e: {o.name: e.variants(o) for o in chosen or load_observers(list(e.models))} for e in todo
-    }
+    models_of = {e: chosen or load_observers(list(e.models)) for e in todo}
+    variants = {e: {o.name: e.variants(o) for o in own} for e, own in models_of.items()}
     hearing = {e: [one for own in each.values() for one in own] for e, each in variants.items()}
     _check_count(hearing)
     observers = {observer.name: observer for own in hearing.values() for observer in own}
@@ -113,7 +112,7 @@ def run_experiment(
             analyses[e] = e.analysis(
                 Heard(frame, {o.name: o for o in hearing[e]}, named, number, progress)
             )
-        asked = {o.name: o for e in todo for o in chosen or load_observers(list(e.models))}
+        asked = {o.name: o for own in models_of.values() for o in own}
         with folder.writing(journal) as stage:
             findings = _write(
                 stage, title or todo[0].title, asked | observers, analyses, trials, provenance

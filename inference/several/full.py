@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from ...models.arrays import Array
+from ...models.beliefs import CENT
 from ...models.covariances.gaussians import condition
 from ...models.covariances.noise import Noise
 from ...models.covariances.partials import Basis, Columns
@@ -28,7 +29,7 @@ _ROUNDS, _HOPELESS = 3, 25.0
 """Of picking each source again; and in nats, how far below the best a set is no longer worked on."""
 _STILL, _SAME = 0.5, 5.0
 """In SDs: a period that moves less than the one has settled, and within the other is on the same peak."""
-_ONE_PITCH = 10 * np.log(2) / 1200
+_ONE_PITCH = 10 * CENT
 """Sources nearer than this are one whose timbre the prior lacks, and count as one pitch."""
 _UNCLIMBED = 1e-5
 """The SD of a guessed period, which is too small, so that a guess never beats its own climbed peak."""

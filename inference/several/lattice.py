@@ -7,12 +7,11 @@ from scipy import ndimage, special
 
 from ...models.arrays import Array, kernel
 from ...models.sources.ensemble import Ensemble
+from ..tracking.melody import STEP
 from .sets import Sets
 
 _KEPT = 32
 """The best sets of each frame."""
-_SAME_NOTE = 70 * np.log(2) / 1200
-"""In log f0: a pitch that has moved less than this since the last frame is the same one."""
 _STYLE_S, _STYLE_ROUNDS, _STUBBORN = 4.0, 2, 0.1
 """The priors are learnt from so long a span around each frame, in so many rounds. The spec's own prior
 over the count keeps this share."""
@@ -22,7 +21,7 @@ _DOUBLED_BY_CHANCE = 0.08
 
 def _changes(sets: Sets) -> Array:
     """(frame, its set, the next frame's set): how many notes end or begin."""
-    near = np.abs(sets.log_f0[:-1, :, None] - sets.log_f0[1:, None]) < _SAME_NOTE
+    near = np.abs(sets.log_f0[:-1, :, None] - sets.log_f0[1:, None]) < STEP
     bits, onward = sets.pitches @ sets.units, (near @ sets.units)[:, None]
     reached, sizes = (
         np.bitwise_or.reduce(sets.pitches[:-1] * onward, axis=2),

@@ -8,12 +8,11 @@ import numpy as np
 from scipy import special
 
 from ...models.arrays import Array
+from ...models.beliefs import CENT
+from ..choices import EDGE
 
-_CENT = np.log(2) / 1200
-UNISON = 60 * _CENT
+UNISON = 60 * CENT
 """In log f0: two sources nearer than this count as one pitch, as a choir's voices do."""
-_EDGE = 25 * _CENT
-"""A pitch this near the range counts as on its edge."""
 _ON_A_HARMONIC = 0.02
 _TIE = 0.1
 """The weight of a set's own probability, which decides among sets that differ by a few cents."""
@@ -26,7 +25,7 @@ def log_priors(log_counts: Array) -> Array:
 
 def is_inside(log_f0: Array, range_hz: tuple[float, float]) -> Array:
     """Whether pitches lie in a range."""
-    return (log_f0 > np.log(range_hz[0]) - _EDGE) & (log_f0 < np.log(range_hz[1]) + _EDGE)
+    return (log_f0 > np.log(range_hz[0]) - EDGE) & (log_f0 < np.log(range_hz[1]) + EDGE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +86,7 @@ class Sets:
     @cached_property
     def holding(self) -> Array:
         """(set, candidate): whether the set has a source within 50 cents of the candidate."""
-        return self._having(np.abs(self._gaps) < 50 * _CENT)
+        return self._having(np.abs(self._gaps) < 50 * CENT)
 
     @cached_property
     def doublings(self) -> Array:

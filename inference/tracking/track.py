@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...models.arrays import Array
-from ...models.chain import CENT, Chain
+from ...models.chain import Chain
 from ...models.loading import TRACKING_PRESET, SpecLike
 from ...models.seeds import Seed, seed_number
 from ...models.spec import Spec
-from ..choices import Evidence, chosen_evidence, widened
+from ..choices import EDGE, Evidence, chosen_evidence, widened
 from ..threads import Progress, own_threads, quietly
 from . import background, register
 from .following import WORTH_S, Stretch, by_solver, by_spectra, over_any_drone
@@ -30,8 +30,6 @@ _CONTEXT = background.REACH + register.REACH + 1
 _COLUMNS = 4000
 _HEARD_HZ, _RATE_HZ = (30.0, 5000.0), 16000
 """The spectral evidence covers these pitches whatever the spec's range, and at no lower a rate."""
-_EDGE = 25 * CENT
-"""A pitch this near the range counts as on its edge."""
 
 
 @lru_cache(maxsize=4)
@@ -159,7 +157,7 @@ def _share_of(progress: Progress, done: int, size: int, count: int) -> Progress:
 def _within_range(chain: Chain, stretch: Stretch) -> dict[str, Array]:
     """Its columns for the spec's range. A frame with a pitch beyond that has it as `outside_hz`."""
     columns, (low_hz, high_hz) = stretch.columns, chain.spec.range_hz
-    beyond = np.abs(np.log(columns["best_hz"] / columns["best_hz"].clip(low_hz, high_hz))) > _EDGE
+    beyond = np.abs(np.log(columns["best_hz"] / columns["best_hz"].clip(low_hz, high_hz))) > EDGE
     outside_hz = columns["f0_hz"] * beyond
     if beyond.any():
         inside = np.zeros_like(stretch.posterior[beyond])
