@@ -19,3 +19,10 @@ from .plots import plot_pitch as plot_pitch
 from .plots import plot_profile as plot_profile
 from .plots import plot_reliability as plot_reliability
 from .plots import plot_track as plot_track
+from .tonality.key import estimate_key as estimate_key
+from .tonality.key_map import KeyMap as KeyMap
+from .tonality.learning import learn_musact as learn_musact
+from .tonality.profiles import constant_q_profiles as constant_q_profiles
+from .tonality.result import KeyResult as KeyResult
+from .tonality.sequences import SequenceMemory as SequenceMemory
+from .tonality.sequences import gate as gate

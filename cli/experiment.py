@@ -20,7 +20,7 @@ def experiment(
         str,
         Argument(
             metavar="NAME|TRIALS.csv",
-            help="thesis, five, limens, periphery, two-pitches, context, or a table.",
+            help="thesis, five, limens, periphery, two-pitches, context, tonality, or a table.",
         ),
     ],
     out: Annotated[Path, Option(metavar="DIR", help="A new folder, or one to resume or add to.")],
@@ -38,7 +38,7 @@ def experiment(
     ] = False,
     human: Annotated[
         Path | None,
-        Option(metavar="DIR", help="The listeners' tables, for five, limens and context."),
+        Option(metavar="DIR", help="The listeners' tables, for five, limens, context and tonality."),
     ] = None,
     seed: Annotated[int, Option(metavar="N", min=0, help="Seed of the sounds and the nerve.")] = 0,
     jobs: Annotated[

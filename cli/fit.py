@@ -64,7 +64,7 @@ def fit(
             progress=progress,
         )
     if saved:
-        saved.write_toml(found.spec.edit(name=printable(saved.path.stem)).to_toml())
+        saved.write_text(found.spec.edit(name=printable(saved.path.stem)).to_toml())
     if json:
         terminal.emit(found.summary())
     else:

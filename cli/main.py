@@ -12,6 +12,7 @@ from .check import check
 from .compare import compare
 from .experiment import experiment
 from .fit import fit
+from .key import key
 from .modelling import fit_coupling, model, simulate
 from .pitch import pitch
 from .stimulus import stimulus
@@ -49,6 +50,6 @@ def main(
     atexit.register(gc.freeze)
 
 
-for command in (pitch, track, check, compare, model, simulate, fit, fit_coupling, experiment):
+for command in (pitch, track, key, check, compare, model, simulate, fit, fit_coupling, experiment):
     app.command()(command)
 app.add_typer(stimulus)

@@ -111,7 +111,7 @@ def fit_coupling(
     else:
         print(fit)
     if saved:
-        saved.write_toml(fit.spec().edit(name=printable(saved.path.stem)).to_toml())
+        saved.write_text(fit.spec().edit(name=printable(saved.path.stem)).to_toml())
     if figure:
         figure.write_figure(lambda: [fit.plot()])
     if failed:

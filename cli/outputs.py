@@ -22,6 +22,8 @@ Force = Annotated[
     bool, Option("--force", help="Replace files that are not this command's own for this input.")
 ]
 
+MANY = "For several sounds, a folder, or a name to which each sound's own is added."
+
 _REMARKS = {".png": "Comment", ".pdf": "Keywords", ".svg": "Description", ".jpg": "", ".jpeg": ""}
 """The formats of figures, and where Matplotlib keeps a remark in each. JPEG's is Pillow's."""
 
@@ -56,8 +58,8 @@ class Output:
     def _signed(self, text: bytes) -> bytes:
         return f"# {self.stamp}, checksum {zlib.crc32(text):08x}\n".encode() + text
 
-    def write_toml(self, text: str) -> None:
-        """Write a spec."""
+    def write_text(self, text: str) -> None:
+        """Write a spec or a table, in which # begins a comment."""
         from ..inference.saving import replacing
 
         with replacing(self.path) as temporary:

@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Exit, Option
 
 from . import sounds, terminal
-from .outputs import Force, Output, Outputs, output_paths
+from .outputs import MANY, Force, Output, Outputs, output_paths
 
 if TYPE_CHECKING:
     from ..inference.result import PitchResult
     from ..inference.several.result import Pitches
 
-_MANY = "For several sounds, a folder, or a name to which each sound's own is added."
 _MODEL = "A preset or a TOML spec. [default: natural, or several with --max-pitches]"
 _SOURCES = "With --max-pitches, save each source, as NAME-1.wav and so on from the lowest."
 
@@ -34,12 +33,12 @@ def pitch(
     channel: sounds.Channel = None,
     seed: sounds.Seed = None,
     json: sounds.Json = False,
-    plot: Annotated[Path | None, Option(metavar="PNG", help=f"Draw the result. {_MANY}")] = None,
-    out: Annotated[Path | None, Option(metavar="NC", help=f"Save it as netCDF. {_MANY}")] = None,
+    plot: Annotated[Path | None, Option(metavar="PNG", help=f"Draw the result. {MANY}")] = None,
+    out: Annotated[Path | None, Option(metavar="NC", help=f"Save it as netCDF. {MANY}")] = None,
     periodic: Annotated[
-        Path | None, Option(metavar="WAV", help=f"Save the sound without its background. {_MANY}")
+        Path | None, Option(metavar="WAV", help=f"Save the sound without its background. {MANY}")
     ] = None,
-    sources: Annotated[Path | None, Option(metavar="WAV", help=f"{_SOURCES} {_MANY}")] = None,
+    sources: Annotated[Path | None, Option(metavar="WAV", help=f"{_SOURCES} {MANY}")] = None,
     demo: sounds.Demo = False,
     force: Force = False,
 ) -> None:

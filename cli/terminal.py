@@ -27,6 +27,12 @@ def describe(error: Exception) -> str:
     return error.strerror if isinstance(error, OSError) and error.strerror else str(error)
 
 
+def cause_for(file: str, error: Exception) -> str:
+    """Why a sound failed. An error about another file is about one of its outputs."""
+    other = getattr(error, "filename", None)
+    return f"could not write {other}: " * bool(other and other != file) + describe(error)
+
+
 @contextmanager
 def refusals() -> Iterator[None]:
     """Turn a user's error into one message and a failing exit status. Also a decorator."""

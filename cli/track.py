@@ -103,10 +103,7 @@ def track(
             )
             return item.about | {kind: str(path)} | found
         except terminal.USER_ERRORS as error:
-            cause = terminal.describe(error)
-            if (other := getattr(error, "filename", None)) and other != name:
-                cause = f"could not write {other}: {cause}"
-            return item.about | {"error": cause}
+            return item.about | {"error": terminal.cause_for(name, error)}
 
     records = spreading(tracked, todo)
     label = f"{len(todo)} sounds" if todo[1:] else Path(names[0]).name

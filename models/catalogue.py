@@ -19,6 +19,7 @@ from .sources.either import OneOf, built_in_source
 from .sources.from_zero import TrainFromZero
 from .sources.steady import SteadyTrain
 from .sources.wandering import Wandering
+from .tonal import Expectation, Key
 
 _KINDS: dict[str, tuple[str, dict[str, type[Part]]]] = {
     "period": (
@@ -30,6 +31,8 @@ _KINDS: dict[str, tuple[str, dict[str, type[Part]]]] = {
             "mixture": LogNormal,
             "table": Tabled,
             "context": Context,
+            "key": Key,
+            "musact": Expectation,
         },
     ),
     "impulse_response": ("train", {"steady": SteadyTrain, "from-zero": TrainFromZero}),
@@ -58,7 +61,7 @@ def inherited(table: Section, changes: Mapping[str, Any]) -> dict[str, Any]:
     if "kind" in changes:
         stale |= PoissonNerve.model_fields.keys() - GaussianNerve.model_fields.keys()
     if "prior" in changes:
-        stale |= Context.model_fields.keys() - Period.model_fields.keys()
+        stale |= type(table).model_fields.keys() - Period.model_fields.keys()
     if isinstance(table, Sound):  # a comparison asks whether anyone chose the SNR
         stale |= set(Sound.model_fields) - table.model_fields_set
     keys = {key: value for key, value in table if key not in stale} | dict(changes)

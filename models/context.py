@@ -13,7 +13,7 @@ from .arrays import Array
 from .beliefs import CENT, Belief, Memory
 from .fields import AS_TUPLE, Positive, number
 from .part import check_weights, vector
-from .period import LogNormal
+from .period import OverFixed
 from .symbolic.interpreter import Tensor
 from .symbolic.pieces import evaluate
 
@@ -24,16 +24,13 @@ _BLURS = special.ndtri((np.arange(48) + 0.5) / 48)
 _FORGOTTEN = 1e-6
 
 
-class Context(LogNormal):
+class Context(OverFixed):
     """The next pitch is near an earlier one, or is new.
 
-    Each earlier pitch has a weight that fades from 1, beside p_new/(1 − p_new) for a new one. All of it
-    multiplies a fixed prior, which is log-uniform unless `median_hz` and `sd_octaves` are given.
+    Each earlier pitch has a weight that fades from 1, beside p_new/(1 − p_new) for a new one.
     """
 
-    needs = ()
-    may_have = LogNormal.needs
-    fixed_keys = (*LogNormal.fixed_keys, "heard_hz")
+    fixed_keys = (*OverFixed.fixed_keys, "heard_hz")
 
     width_cents: Annotated[float, number(20, 10_000)] = 200.0
     memory_s: Positive = 10.0
@@ -44,12 +41,10 @@ class Context(LogNormal):
     heard_weights: Annotated[tuple[Positive, ...], AS_TUPLE] = ()
 
     @model_validator(mode="after")
-    def _is_whole(self) -> Self:
+    def _weights_fit(self) -> Self:
         check_weights(
             "heard_weights", self.heard_weights or None, len(self.heard_hz), "in heard_hz"
         )
-        if (self.median_hz is None) != (self.sd_octaves is None):
-            raise ValueError("a fixed prior under a context needs both median_hz and sd_octaves")
         return self
 
     def nearness(self, step: Tensor) -> Tensor:
@@ -62,7 +57,7 @@ class Context(LogNormal):
         return self.p_new / (1 - self.p_new) / np.log(self.max_hz / self.min_hz)
 
     def log_shape(self, period_s: Tensor) -> Tensor:
-        fixed = super().log_shape(period_s) if self.median_hz else -pt.log(period_s)
+        fixed = self.log_fixed(period_s)
         if not self.heard_hz:
             return fixed
         steps = pt.log(period_s[..., None] * vector(self.heard_hz))

@@ -14,6 +14,7 @@ PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets"
 DEFAULT_PRESET = "natural"
 TRACKING_PRESET = "tracking"
 SEVERAL_PRESET = "several"
+HARMONY_PRESET = "harmony"
 CONTEXT_PRESET = "natural-context"
 
 

@@ -35,9 +35,9 @@ class Period(Part):
 
     min_hz: Positive = 30.0
     max_hz: Positive = 5000.0
-    prior: Literal["uniform", "log-uniform", "log-normal", "mixture", "table", "context"] = (
-        "uniform"
-    )
+    prior: Literal[
+        "uniform", "log-uniform", "log-normal", "mixture", "table", "context", "key", "musact"
+    ] = "uniform"
     median_hz: Positives | None = None
     sd_octaves: Annotated[tuple[Annotated[float, number(0.005, 100)], ...], *OneOrMore] | None = (
         None
@@ -106,6 +106,25 @@ class LogNormal(Period):
         distances = pt.log2(period_s[..., None] * vector(self.median_hz)) / sd
         terms = log_shares(self.weights, len(self.median_hz or ())) - pt.log(sd) - distances**2 / 2
         return log_total(terms) - pt.log(period_s)
+
+
+class OverFixed(LogNormal):
+    """One that multiplies a fixed prior: log-uniform, unless `median_hz` and `sd_octaves` are given."""
+
+    needs = ()
+    may_have = LogNormal.needs
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if (self.median_hz is None) != (self.sd_octaves is None):
+            raise ValueError(
+                f"a fixed prior under a {self.prior} needs both median_hz and sd_octaves"
+            )
+        return self
+
+    def log_fixed(self, period_s: Tensor) -> Tensor:
+        """The fixed prior's log density, up to a constant."""
+        return super().log_shape(period_s) if self.median_hz else -pt.log(period_s)
 
 
 class Tabled(Period):

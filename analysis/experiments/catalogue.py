@@ -10,28 +10,28 @@ from .five.experiment import five
 from .limens import pure_tone_limens
 from .periphery import periphery_sweep
 from .thesis.causes import with_causes
+from .tonality.experiment import tonality
 from .two_pitches import two_pitches
 
 TITLES = {"thesis": "Chapters 4 and 5 of Hehrmann (2011), run again"}
 """The names that stand for several experiments."""
 
-_BESIDE_LISTENERS = {"five": five, "limens": pure_tone_limens, "context": context}
+_BESIDE_LISTENERS = {"five": five, "limens": pure_tone_limens, "context": context, "tonality": tonality}
 _OTHERS = {"periphery": periphery_sweep, "two-pitches": two_pitches}
 
 
 def built_in(name: str, quick: bool = False, human: str | Path | None = None) -> list[Experiment]:
-    """``"thesis"`` or one of its experiments, five, limens, periphery, two-pitches or context.
+    """``"thesis"`` or one of its experiments, five, limens, periphery, two-pitches, context or tonality.
 
-    `quick` takes fewer trials. `human` is a folder of listeners' tables, for five, limens and context.
+    `quick` takes fewer trials. `human` is a folder of listeners' tables, for those that have any.
     """
     if name in _BESIDE_LISTENERS:
         return [_BESIDE_LISTENERS[name](quick, human)]
     if name not in (names := [*TITLES, *thesis.EXPERIMENTS, *_BESIDE_LISTENERS, *_OTHERS]):
         raise ValueError(f"'{name}' is neither a table nor an experiment{hint(name, names)}")
     if human is not None:
-        raise ValueError(
-            f"listeners' tables are for 'five', 'limens' and 'context', not for '{name}'"
-        )
+        own = ", ".join(f"'{one}'" for one in _BESIDE_LISTENERS)
+        raise ValueError(f"listeners' tables are for {own}, not for '{name}'")
     if name in _OTHERS:
         return [_OTHERS[name](quick)]
     makers = [make for own, make in thesis.EXPERIMENTS.items() if name in (own, "thesis")]

@@ -177,9 +177,17 @@ def track_pitches(
 
     The arguments are those of `track_pitch` and `estimate_pitches`.
     """
-    spec, seed = widened(spec, fmin_hz, fmax_hz).without_alternatives, seed_number(seed)
-    most, evidence = checked_choices(spec, max_pitches, evidence)
+    spec = widened(spec, fmin_hz, fmax_hz).without_alternatives
+    checked_choices(spec, max_pitches, evidence)  # before a long sound is read
     stream = surveyed(sound, rate_hz, spec, channel, progress)
+    return track_stream(stream, spec, seed_number(seed), max_pitches, evidence, progress)
+
+
+def track_stream(
+    stream: Stream, spec: Spec, seed: int, most: int, evidence: Evidence | None, progress: Progress
+) -> PitchTracks:
+    """`track_pitches` of a sound that has been `surveyed`."""
+    most, evidence = checked_choices(spec, most, evidence)
     follower = _Follower(stream, spec, most, evidence, seed, progress)
     found, hop_s = list(follower.found()), follower.hop_s
     inside = [is_inside(one[:, 0], spec.range_hz) for one in found]

@@ -1,0 +1,57 @@
+"""A self-organising map on a torus, on which keys find their places (Purwins et al., figure 6)."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ...models.arrays import Array
+from ...models.seeds import Seed
+from .cadences import CADENCES, chords_on, played
+from .profiles import RATE_HZ, constant_q_profiles, standardised
+
+SHAPE = np.array([21, 12])
+_PLACES = np.indices(tuple(SHAPE)).reshape(2, -1).T
+_RADII = np.geomspace(5.0, 1.0, 60)
+"""Of the neighbourhood in each round, in units: first the whole order, then the detail."""
+
+
+def steps_between(first: Array, second: Array) -> Array:
+    """The shortest way round the torus from some places to others."""
+    return (second - first + SHAPE / 2) % SHAPE - SHAPE / 2
+
+
+def distances(places: Array) -> Array:
+    """Between each pair of places, in units."""
+    return np.linalg.norm(steps_between(places[:, None], places), axis=-1)
+
+
+@dataclass(frozen=True, eq=False)
+class KeyMap:
+    """Kohonen's map. It is told nothing of keys: `units` is (unit, pitch class), learnt from profiles."""
+
+    units: Array
+
+    @classmethod
+    def trained(cls, profiles: ArrayLike, seed: Seed = 0) -> Self:
+        """From random units, by the batch rule, on (example, pitch class)."""
+        examples, apart = standardised(profiles), distances(_PLACES)
+        units = standardised(np.random.default_rng(seed).normal(size=(len(_PLACES), 12)))
+        for radius in _RADII:
+            winners = (examples @ units.T).argmax(axis=1)
+            units = standardised(np.exp(-0.5 * (apart / radius) ** 2)[:, winners] @ examples)
+        return cls(units)
+
+    def places(self, profiles: ArrayLike) -> Array:
+        """(profile, 2): the column and row of the unit that is most like each."""
+        return _PLACES[(standardised(profiles) @ self.units.T).argmax(axis=-1)]
+
+
+@cache
+def cadence_profiles() -> Array:
+    """(key, cadence, pitch class): of synthesised cadences, each of which opens with its tonic chord."""
+    chords = [c for key in range(24) for own in CADENCES for c in chords_on((0, *own), key)]
+    profiles = constant_q_profiles(played(chords), RATE_HZ)
+    return profiles.reshape(24, len(CADENCES), -1, 12).mean(axis=2)
