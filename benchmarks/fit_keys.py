@@ -57,7 +57,9 @@ def refitted(model, heard, homes):
             emitted[:, key // 12] += np.roll(counts[:, key], -key, axis=-1)
         before, after = ahead[:-1], behind[1:]
         left, entered = before.sum(axis=2), np.vecdot(after, entries)
-        totals = np.vecdot(np.vecmat(before, stays), after).sum(1) + np.vecdot(left @ leaving, entered)
+        totals = np.vecdot(np.vecmat(before, stays), after).sum(1) + np.vecdot(
+            left @ leaving, entered
+        )
         within = stays * np.einsum("tkh,tkg->khg", before / totals[:, None, None], after)
         moves += within.reshape(2, 12, 8, 8).sum(axis=1)
         changes += leaving * ((left / totals[:, None]).T @ entered)
@@ -126,7 +128,12 @@ def main():
     model, pieces = from_theory(), movements + chorales
     for _ in range(ROUNDS):
         model = refitted(model, map(excerpt, pieces), [piece.key for piece in pieces])
-    groups = [(movements, 2), (chorales, 1), (list(map(broken, chorales)), 1), (scores.songs(False), 1)]
+    groups = [
+        (movements, 2),
+        (chorales, 1),
+        (list(map(broken, chorales)), 1),
+        (scores.songs(False), 1),
+    ]
     model = model._replace(home=home_weights([(*examples(model, own), w) for own, w in groups]))
     tables = (f"{name} = {as_toml(values)}\n" for name, values in model._asdict().items())
     harmony.FILE.write_text("# Written by benchmarks/fit_keys.py.\n" + "".join(tables))

@@ -38,7 +38,9 @@ def experiment(
     ] = False,
     human: Annotated[
         Path | None,
-        Option(metavar="DIR", help="The listeners' tables, for five, limens, context and tonality."),
+        Option(
+            metavar="DIR", help="The listeners' tables, for five, limens, context and tonality."
+        ),
     ] = None,
     seed: Annotated[int, Option(metavar="N", min=0, help="Seed of the sounds and the nerve.")] = 0,
     jobs: Annotated[

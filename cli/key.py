@@ -38,18 +38,30 @@ def key(
         raise ValueError("--chords needs --method hmm")
     names = sounds.expand(files)
     outputs, failed = Outputs("key", force, names), False
-    wanted = {".key": out, ".keys.lab": keys, ".chords.lab": chords, ".png": plot, ".path.png": path}
+    wanted = {
+        ".key": out,
+        ".keys.lab": keys,
+        ".chords.lab": chords,
+        ".png": plot,
+        ".path.png": path,
+    }
     claimed: dict[str, dict[str, Output]] = {name: {} for name in names}
     for suffix, target in wanted.items():
         claim = outputs.figure if suffix.endswith("png") else outputs.claim
-        for name, own in zip(names, output_paths(target, names, suffix) if target else [], strict=False):
+        for name, own in zip(
+            names, output_paths(target, names, suffix) if target else [], strict=False
+        ):
             claimed[name][suffix] = claim(own, Path(name))
     for number, item in enumerate(sounds.items(names, channel, unmix=False), 1):
         try:
             recording = item.opened()
-            from ..analysis.tonality.key import estimate_key  # so that a refusal need not wait for it
+            from ..analysis.tonality.key import (
+                estimate_key,
+            )  # so that a refusal need not wait for it
 
-            with terminal.progress_bar(f"{Path(item.file).name} ({number}/{len(names)})") as progress:
+            with terminal.progress_bar(
+                f"{Path(item.file).name} ({number}/{len(names)})"
+            ) as progress:
                 result = estimate_key(
                     recording, recording.rate_hz, method.value, channel=channel, progress=progress
                 )

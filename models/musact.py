@@ -35,7 +35,7 @@ class Musact:
         """From the two chords on C's links to tones, and one key's links to (mode, root)."""
         links = np.zeros((UNITS, UNITS))
         links[CHORDS, TONES] = transposed(chords).reshape(24, 12)
-        links[KEY_UNITS, CHORDS] = np.hstack(transposed(key))
+        links[KEY_UNITS, CHORDS] = np.hstack([*transposed(key)])
         return cls(links + links.T)
 
     @classmethod

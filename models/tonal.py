@@ -16,7 +16,7 @@ from .period import OverFixed
 from .symbolic.interpreter import Tensor
 from .symbolic.pieces import evaluate
 
-_C_HZ = 440 * 2 ** (-9 / 12)
+_C_HZ, _CLASSES = 440 * 2 ** (-9 / 12), np.arange(12.0)
 _AT_REST = 0.001
 """What each tone gets from the keys before any sound: about what one heard tone adds."""
 
@@ -31,14 +31,16 @@ class Tonal(OverFixed):
         """From C upwards."""
         raise NotImplementedError
 
-    def classes(self, log_f0: Tensor) -> Tensor:
-        """(…, class): the height of each pitch class's bell."""
-        cents = (log_f0[..., None] - np.log(_C_HZ)) / CENT - self.tuning_cents - 100 * np.arange(12)
+    def bell(self, log_f0: Tensor, pitch_class: Tensor) -> Tensor:
+        """The height of a pitch class's bell."""
+        cents = (log_f0 - np.log(_C_HZ)) / CENT - self.tuning_cents - 100 * pitch_class
         return pt.exp(-0.5 * (((cents + 600) % 1200 - 600) / self.width_cents) ** 2)
 
     def preference(self, log_f0: Tensor) -> Tensor:
         """What multiplies the fixed prior."""
-        return (self.classes(log_f0) * self.class_weights()).sum(axis=-1)
+        return (self.bell(log_f0[..., None], pt.as_tensor(_CLASSES)) * self.class_weights()).sum(
+            axis=-1
+        )
 
     def log_shape(self, period_s: Tensor) -> Tensor:
         return self.log_fixed(period_s) + pt.log(self.preference(-pt.log(period_s)))
@@ -65,7 +67,7 @@ class Expectation(Tonal):
 
     fixed_keys = (*Tonal.fixed_keys, "activations")
 
-    sharpness: Annotated[float, number(0, 50)] = 4.0
+    sharpness: Annotated[float, number(0, 50)] = 5.0
     """Fitted to folk songs by `benchmarks/melodies.py`."""
     step_s: Positive = 0.25
     activations: Annotated[
@@ -93,7 +95,7 @@ class _Activations(Memory):
     keeps_anything = True
 
     def _shares(self, belief: Belief) -> Array:
-        heights = evaluate(self.part.classes, belief.log_f0)
+        heights = evaluate(self.part.bell, belief.log_f0[:, None], _CLASSES)
         return heights / heights.sum(axis=1, keepdims=True)
 
     @property

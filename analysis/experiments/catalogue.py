@@ -16,7 +16,12 @@ from .two_pitches import two_pitches
 TITLES = {"thesis": "Chapters 4 and 5 of Hehrmann (2011), run again"}
 """The names that stand for several experiments."""
 
-_BESIDE_LISTENERS = {"five": five, "limens": pure_tone_limens, "context": context, "tonality": tonality}
+_BESIDE_LISTENERS = {
+    "five": five,
+    "limens": pure_tone_limens,
+    "context": context,
+    "tonality": tonality,
+}
 _OTHERS = {"periphery": periphery_sweep, "two-pitches": two_pitches}
 
 

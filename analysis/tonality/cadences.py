@@ -70,9 +70,12 @@ def tune(mode: int, count: int, rng: np.random.Generator, chromatic: float = 0.0
     A share of the notes, `chromatic`, is out of the key.
     """
     notes, steps = [0], np.arange(-5, 8)
-    inside, outside = steps[np.isin(steps % 12, _DEGREES[mode])], steps[~np.isin(steps % 12, SCALES[mode])]
+    inside, outside = (
+        steps[np.isin(steps % 12, _DEGREES[mode])],
+        steps[~np.isin(steps % 12, SCALES[mode])],
+    )
     while len(notes) < count:
         pool = outside if rng.random() < chromatic else inside
         chances = np.exp(-np.abs(pool - notes[-1]) / _MEAN_STEP)
-        notes.append(rng.choice(pool, p=chances / chances.sum()))
+        notes.append(int(rng.choice(pool, p=chances / chances.sum())))
     return np.array(notes)

@@ -14,8 +14,10 @@ from .profiles import RATE_HZ, constant_q_profiles, standardised
 
 SHAPE = np.array([21, 12])
 _PLACES = np.indices(tuple(SHAPE)).reshape(2, -1).T
-_RADII = np.geomspace(5.0, 1.0, 60)
+_RADII = np.geomspace(10.0, 1.0, 60)
 """Of the neighbourhood in each round, in units: first the whole order, then the detail."""
+_STARTS, _BROAD = 8, 2.5
+"""A map may set with a twist in it. The units within this radius of each winner then fit it less well."""
 
 
 def steps_between(first: Array, second: Array) -> Array:
@@ -36,13 +38,15 @@ class KeyMap:
 
     @classmethod
     def trained(cls, profiles: ArrayLike, seed: Seed = 0) -> Self:
-        """From random units, by the batch rule, on (example, pitch class)."""
-        examples, apart = standardised(profiles), distances(_PLACES)
-        units = standardised(np.random.default_rng(seed).normal(size=(len(_PLACES), 12)))
+        """By the batch rule, on (example, pitch class). The smoothest of a few random starts is kept."""
+        examples, rng = standardised(profiles), np.random.default_rng(seed)
+        units = standardised(rng.normal(size=(_STARTS, len(_PLACES), 12)))
+        squares = distances(_PLACES) ** 2
         for radius in _RADII:
-            winners = (examples @ units.T).argmax(axis=1)
-            units = standardised(np.exp(-0.5 * (apart / radius) ** 2)[:, winners] @ examples)
-        return cls(units)
+            winners = (examples @ units.mT).argmax(axis=2)
+            units = standardised(np.exp(-0.5 * squares / radius**2)[winners].mT @ examples)
+        near = np.exp(-0.5 * squares / _BROAD**2)
+        return cls(units[(examples @ units.mT @ near).max(axis=2).sum(axis=1).argmax()])
 
     def places(self, profiles: ArrayLike) -> Array:
         """(profile, 2): the column and row of the unit that is most like each."""

@@ -33,14 +33,16 @@ def responses(clusters: Array, pattern: Array) -> Array:
 
 def winner(clusters: Array, pattern: Array, handicaps: Array | float = 1.0) -> tuple[int, int]:
     """The cluster and the unit whose weights are nearest to a pattern."""
-    misses = (clusters**2).sum(axis=(1, 2)) + np.sum(pattern**2) - 2 * responses(clusters, pattern).T
+    misses = (
+        (clusters**2).sum(axis=(1, 2)) + np.sum(pattern**2) - 2 * responses(clusters, pattern).T
+    )
     return divmod(int((misses * handicaps).T.argmin()), _UNITS)
 
 
 def compete(patterns: Array, count: int, rng: np.random.Generator) -> Array:
     """(cluster, strip, place): the weights that so many clusters learn, from random ones.
 
-    The winner's weights move towards the pattern (Rumelhart & Zipser), and so do those of its whole cluster.
+    The winner's weights move towards the pattern (Rumelhart & Zipser), and so do its whole cluster's.
     A cluster that has often won is handicapped, lest it take every kind of chord.
     """
     clusters, wins = rng.random((count, *patterns.shape[1:])) * patterns.mean(), np.ones(count)
@@ -85,7 +87,7 @@ def learn_musact(passages: list[list[Array]], seed: Seed = 0) -> Musact:
     tones = chords[:, 0, ::DENSITY]
     return Musact.linked(
         tones / _gain(transposed(tones).reshape(24, 12)) * _gain(WIRED.links[CHORDS, TONES]),
-        key / _gain(np.hstack(transposed(key))) * _gain(WIRED.links[KEY_UNITS, CHORDS]),
+        key / _gain(np.hstack([*transposed(key)])) * _gain(WIRED.links[KEY_UNITS, CHORDS]),
     )
 
 

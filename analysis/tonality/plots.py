@@ -31,7 +31,13 @@ def plot_key(found: Any, axes: Sequence[Axes] | None = None) -> list[Axes]:
     rows = np.roll(_ROWS, 12 - _ROWS.index(reading.home.argmax()))
     extent = 0, FRAME_S * len(reading.keys), -0.5, 23.5
     image = left.imshow(
-        reading.keys[:, rows].T, "Blues", vmin=0, vmax=1, aspect="auto", origin="lower", extent=extent
+        reading.keys[:, rows].T,
+        "Blues",
+        vmin=0,
+        vmax=1,
+        aspect="auto",
+        origin="lower",
+        extent=extent,
     )
     image.set_interpolation("nearest")
     left.figure.colorbar(image, ax=left, label="probability of the key of the moment", pad=0.01)
@@ -66,7 +72,7 @@ def plot_path(found: Any, axes: Sequence[Axes] | None = None) -> list[Axes]:
         # A step over an edge is drawn from both its ends.
         starts = np.vstack([places[:-1], places[1:] - steps])
         pairs = np.stack([starts, starts + np.tile(steps, (2, 1))], axis=1)
-        dots = ax.scatter(*places.T, 25, time_s, zorder=3)
+        dots = ax.scatter(places[:, 0], places[:, 1], s=25, c=time_s, zorder=3)
         ax.add_collection(LineCollection(list(pairs), colors=dots.to_rgba(np.tile(time_s[1:], 2))))
         ax.figure.colorbar(dots, ax=ax, label="time (s)", pad=0.01)
     return [ax]

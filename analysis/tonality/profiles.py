@@ -39,5 +39,5 @@ def constant_q_profiles(sound: ArrayLike, rate_hz: float, tuning_cents: float = 
 
 def standardised(profiles: ArrayLike) -> Array:
     """With a mean of 0 and a length of 1, so that a product of two is their correlation."""
-    centred = np.asarray(profiles, float) - np.mean(profiles, axis=-1, keepdims=True)
+    centred = (own := np.asarray(profiles, float)) - own.mean(axis=-1, keepdims=True)
     return centred / (np.linalg.norm(centred, axis=-1, keepdims=True) + 1e-100)

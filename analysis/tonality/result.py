@@ -68,7 +68,7 @@ class KeyResult:
         labels = np.where(chances.any(axis=1), np.array(names)[chances.argmax(axis=1)], nothing)
         firsts = np.flatnonzero(np.append(True, labels[1:] != labels[:-1]))
         edges = np.append(FRAME_S * firsts, self.duration_s).round(3).tolist()
-        return list(map(Span, edges, edges[1:], labels[firsts].tolist()))
+        return list(map(Span, edges[:-1], edges[1:], labels[firsts].tolist(), strict=True))
 
     @property
     def keys(self) -> list[Span]:
@@ -86,7 +86,15 @@ class KeyResult:
 
     def summary(self) -> dict[str, Any]:
         """What ``bayespitch key --json`` prints."""
-        names = ("key", "probabilities", "tuning_hz", "tuning_cents", "method", "duration_s", "notes")
+        names = (
+            "key",
+            "probabilities",
+            "tuning_hz",
+            "tuning_cents",
+            "method",
+            "duration_s",
+            "notes",
+        )
         keys = [span._asdict() for span in self.keys]
         return {name: getattr(self, name) for name in names} | {"keys": keys}
 
@@ -94,7 +102,9 @@ class KeyResult:
         if self.key is None:
             return f"KeyResult: {self.notes[-1]}"
         chance = self.probabilities[self.key]
-        return f"KeyResult: {self.key} (probability {chance:.2f}), with A4 at {self.tuning_hz:.1f} Hz"
+        return (
+            f"KeyResult: {self.key} (probability {chance:.2f}), with A4 at {self.tuning_hz:.1f} Hz"
+        )
 
     def plot(self, axes: Sequence[Axes] | None = None) -> list[Axes]:
         """Draw the key through time, and the home key's probabilities: an axes for each."""

@@ -35,7 +35,7 @@ def _contexts(events: ArrayLike) -> Array:
 class SequenceMemory:
     """Jordan's network. Its context units hold the decaying events so far, and its output is the next.
 
-    A listener's context is what was heard, and not what was expected. So it learns by plain backpropagation.
+    Its context is what was heard, and not what was expected. So it learns by plain backpropagation.
     """
 
     network: Any
@@ -51,11 +51,12 @@ class SequenceMemory:
             activation="tanh",
             solver="lbfgs",
             max_iter=_EPOCHS,
-            alpha=0.01,
             random_state=seed_number(seed) % 2**32,
         )
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            return cls(network.fit(np.vstack(list(map(_contexts, sequences))), np.vstack(sequences)))
+            return cls(
+                network.fit(np.vstack(list(map(_contexts, sequences))), np.vstack(sequences))
+            )
 
     def expected(self, events: ArrayLike) -> Array:
         """(event, unit): what it expects in the place of each event, from those before."""

@@ -103,7 +103,9 @@ class Tones(NamedTuple):
             np.add.at(steps, (frames.astype(int), numbers), sign * (1 - late))
             np.add.at(steps, (frames.astype(int) + 1, numbers), sign * late)
         roll = steps.cumsum(axis=0)[:count].round(3).clip(0, 1)
-        lowest = np.where(roll.any(axis=1), (roll > 0.4 * roll.max(1)[:, None]).argmax(1), _MIDI - 1)
+        lowest = np.where(
+            roll.any(axis=1), (roll > 0.4 * roll.max(1)[:, None]).argmax(1), _MIDI - 1
+        )
         above = lowest - ndimage.minimum_filter1d(lowest, _BASS_FRAMES)
         weights = roll[np.arange(count), lowest] * np.exp(-above / _BASS_SEMITONES)
         classes = roll @ np.eye(12)[np.arange(_MIDI) % 12]

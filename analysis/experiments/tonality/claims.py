@@ -7,8 +7,17 @@ import numpy as np
 from ....models.arrays import Array
 from ....models.keys import PROBE_TONES, SCALES, indicator, transposed
 from ....models.musact import KEY_UNITS, WIRED, leaky
-from ....models.seeds import Seed
-from ...tonality.cadences import CADENCES, CHORD_HOPS, HARMONICS, OCTAVES, chords_on, melody, played, triad, tune
+from ...tonality.cadences import (
+    CADENCES,
+    CHORD_HOPS,
+    HARMONICS,
+    OCTAVES,
+    chords_on,
+    melody,
+    played,
+    triad,
+    tune,
+)
 from ...tonality.key_map import distances
 from ...tonality.profiles import standardised
 from ...tonality.sequences import SequenceMemory, gate
@@ -16,7 +25,7 @@ from .listeners import BASELINE, Fit, Listener, Passage, target_profiles
 
 FIFTHS = 7 * np.arange(12) % 12
 _PASSAGES, _CHORDS_EACH = 24, 16
-_TUNES, _NOTES = 8, 12
+_NOTES = 12
 
 
 def lessons(rng: np.random.Generator) -> list[list[Array]]:
@@ -78,8 +87,8 @@ def diatonic_lead(fit: Fit) -> float:
     return float(np.mean(diatonic[:, None] > chromatic))
 
 
-def recognitions(rng: np.random.Generator, seed: Seed) -> dict[str, Array]:
-    """For each memory, whether each transposed tune is taken for the one that it had learnt.
+def recognitions(count: int, rng: np.random.Generator) -> dict[str, Array]:
+    """For each memory, over (tune, transposition): whether it is taken for the tune that was learnt.
 
     A tune follows a cadence. Each has its own network, and the one that is least surprised claims a sound.
     """
@@ -95,14 +104,16 @@ def recognitions(rng: np.random.Generator, seed: Seed) -> dict[str, Array]:
             BASELINE: standardised(echoes[own]),
         }
 
-    tunes = [tune(0, _NOTES, rng) for _ in range(_TUNES)]
+    tunes = [tune(0, _NOTES, rng) for _ in range(count)]
     learnt = [heard(notes, 0) for notes in tunes]
-    tried = [(i, heard(tunes[i], key)) for i in range(_TUNES) for key in rng.choice(11, 4, False) + 1]
+    tried = [
+        (i, heard(tunes[i], key)) for i in range(count) for key in rng.choice(11, 2, False) + 1
+    ]
     right = {}
     for name in learnt[0]:
-        memories = [SequenceMemory.trained([one[name]], seed) for one in learnt]
+        memories = [SequenceMemory.trained([one[name]], rng) for one in learnt]
         claims = [np.argmin([m.surprise(one[name]).sum() for m in memories]) for _, one in tried]
-        right[name] = np.equal(claims, [number for number, _ in tried])
+        right[name] = np.equal(claims, [number for number, _ in tried]).reshape(count, -1)
     return right
 
 

@@ -30,16 +30,23 @@ from .melodies import PRIORS, notes_right
 
 _WIRED, _LEARNT, _MAP = "MUSACT, wired", "MUSACT, learnt", "map of keys"
 _CHORD_FILE = "krumhansl_1990_chord_ratings.csv"
-_NOTES, _NOTE_S, _SNR_DB = range(57, 82), 0.1, -15.0
+_NOTES, _NOTE_S, _SNR_DB = range(57, 82), 0.08, -15.0
+_RANGE_HZ = 200.0, 1000.0
 _CHROMATIC = 0.05
-"""The share of a tune's notes that are out of its key, which is about that of chorales."""
+"""The share of a tune's notes that are out of its key."""
+_WIDTHS = 3.5, 1.2, 1.2, 3.5, 1.2
+"""Of the models' curves, some of which lie on others."""
 
 Named = Iterator[tuple[str, Finding]]
 Criterion = tuple[str, Callable[[float], bool]]
 
 
 def _finding(about: tuple[str, str, str], value: Estimate, criterion: Criterion | None) -> Finding:
-    return Finding.judged(*about, value, *criterion) if criterion else Finding(*about, *value, "", None)
+    return (
+        Finding.judged(*about, value, *criterion)
+        if criterion
+        else Finding(*about, *value, "", None)
+    )
 
 
 def _over(least: float) -> Criterion:
@@ -54,7 +61,11 @@ def _chapter(found: dict[str, Responses]) -> Named:
     """The chapter's claims are of MUSACT, so the other models have no verdict."""
     measures: list[tuple[tuple[str, str, str], str, Callable[[Any], float], float]] = [
         (
-            ("Activation falls round the circle of fifths", "At every step.", "steps of 12 that fall"),
+            (
+                "Activation falls round the circle of fifths",
+                "At every step.",
+                "steps of 12 that fall",
+            ),
             "chord",
             claims.falling_steps,
             11,
@@ -92,11 +103,11 @@ def _chapter(found: dict[str, Responses]) -> Named:
 
 
 def _transposition(rights: dict[str, Array]) -> Named:
-    about = "A transposed tune is recognised", "After the gate alone.", "the share, among 8 tunes"
+    about = "A transposed tune is recognised", "After the gate alone.", "the share of learnt tunes"
     criteria = {"with the gate": _over(0.75), "without the gate": ("Under 0.4.", lambda v: v < 0.4)}
     for name, right in rights.items():
         model = name if name == BASELINE else f"Jordan network, {name}"
-        yield model, _finding(about, share(right), criteria.get(name))
+        yield model, _finding(about, share(right, len(right)), criteria.get(name))
 
 
 def _ratings(found: dict[str, Responses], chords: pd.DataFrame | None) -> Named:
@@ -131,21 +142,27 @@ def _gains(right: pd.DataFrame) -> Iterator[Finding]:
             gains = (rows[prior].astype(int) - rows["none"]).groupby(rows["melody"])
             sums = gains.agg(["sum", "size"]).to_numpy()
             value = bootstrap(lambda own: 100 * own[:, 0].sum() / own[:, 1].sum(), [sums])
-            measure = f"more right in 100 than the {100 * rows['none'].mean():.0f} with no tonal prior"
+            measure = (
+                f"more right in 100 than the {100 * rows['none'].mean():.0f} with no tonal prior"
+            )
             is_claimed = rows is right and prior != "semitones"
             about = f"The prior '{prior}', on {notes}", "A gain." * is_claimed, measure
             yield _finding(about, value, _over(0) if is_claimed else None)
 
 
-def _figure(found: dict[str, Responses], key_map: KeyMap, rights: dict[str, pd.DataFrame]) -> Figure:
+def _figure(
+    found: dict[str, Responses], key_map: KeyMap, rights: dict[str, pd.DataFrame]
+) -> Figure:
     figure, axes = drawing.panels(2, 3)
     (circle, major, minor), (torus, inside, outside) = axes
     names = np.array([key.split()[0] for key in KEYS[:12]])
-    for name, own in found.items():
+    for width, (name, own) in zip(_WIDTHS, found.items(), strict=True):
         chords = np.mean([fit.chords[claims.FIFTHS] for fit in own.chord], axis=0)
-        circle.plot(names[claims.FIFTHS], standardised(chords), label=name)
+        circle.plot(names[claims.FIFTHS], standardised(chords), label=name, linewidth=width)
         for ax, fits in (major, own.major), (minor, own.minor):
-            ax.plot(names, standardised(np.mean([fit.tones for fit in fits], axis=0)))
+            ax.plot(
+                names, standardised(np.mean([fit.tones for fit in fits], axis=0)), linewidth=width
+            )
     circle.set(xlabel="major chord, after C major", ylabel="fit (standardised)")
     drawing.legend(circle, loc="upper center")
     for ax, mode, rated in zip((major, minor), MODES, standardised(PROBE_TONES), strict=True):
@@ -178,7 +195,7 @@ def _analyse(quick: bool, chords: pd.DataFrame | None, heard: Heard) -> Analysis
     found = claims.responses(listeners(networks), range(0, 12, 5 if quick else 1))
     heard.progress("learning tunes and maps", 2, 4)
     maps = [KeyMap.trained(cadence_profiles().reshape(-1, 12), rng) for _ in range(10)]
-    findings = [*_chapter(found), *_transposition(claims.recognitions(rng, rng))]
+    findings = [*_chapter(found), *_transposition(claims.recognitions(8 if quick else 32, rng))]
     findings += [*_ratings(found, chords), *_maps(maps)]
     heard.progress("hearing tunes in noise", 3, 4)
     count = 40 if quick else 200
@@ -193,23 +210,34 @@ def _analyse(quick: bool, chords: pd.DataFrame | None, heard: Heard) -> Analysis
 
 def _sound(midi: int, rng: np.random.Generator) -> Array:
     ranks = np.array(HARMONICS)
-    tone = stimuli.partials(hertz(midi + rng.normal(0, 0.1)) * ranks, _NOTE_S, RATE_HZ, amplitudes=1 / ranks)
-    return tone * 10 ** (_SNR_DB / 20) + stimuli.noise(_NOTE_S, RATE_HZ, slope=1, seed=rng)
+    tone = stimuli.partials(
+        hertz(midi + rng.normal(0, 0.1)) * ranks, _NOTE_S, RATE_HZ, amplitudes=1 / ranks
+    )
+    return tone * 10 ** (_SNR_DB / 20) + stimuli.noise(_NOTE_S, RATE_HZ, seed=rng)
 
 
 def tonality(quick: bool = False, human: str | Path | None = None) -> Experiment:
     """`human` is a folder with Krumhansl's chord ratings. The models that are named hear the tunes."""
     chords = None if human is None else pd.read_csv(Path(human, _CHORD_FILE))
     trials = [
-        Trial({"midi": midi}, repeat, partial(_sound, midi), RATE_HZ, Match(100, 2000), keeps_posterior=True)
+        Trial(
+            {"midi": midi},
+            repeat,
+            partial(_sound, midi),
+            RATE_HZ,
+            Match(*_RANGE_HZ),
+            keeps_posterior=True,
+        )
         for midi in _NOTES
-        for repeat in range(2 if quick else 16)
+        for repeat in range(2 if quick else 20)
     ]
     description = (
         "Chords are of harmonic tones, and MUSACT and the hidden Markov model are given the pitches that "
-        "are inferred in them. The baseline is a leaky memory of the constant-Q profile. The tunes in noise "
+        "are inferred in them. The baseline is a leaky memory of the constant-Q profile. Noisy tunes "
         f"wander over a scale, with {_CHROMATIC:.0%} of their notes out of key. Each note lasts "
-        f"{1000 * _NOTE_S:g} ms, in pink noise at {_SNR_DB:g} dB."
+        f"{1000 * _NOTE_S:g} ms, in white noise at {_SNR_DB:g} dB."
     )
     analyse = partial(_analyse, quick, chords)
-    return Experiment("tonality", "Keys and chords", description, ("several",), trials, analyse=analyse)
+    return Experiment(
+        "tonality", "Keys and chords", description, ("faint",), trials, analyse=analyse
+    )

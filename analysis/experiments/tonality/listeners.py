@@ -31,7 +31,9 @@ class Passage:
     @cached_property
     def notes(self) -> Array:
         """The pitches that are inferred in it."""
-        return notes_in(track_pitches(self.sound, RATE_HZ, HARMONY_PRESET, max_pitches=MOST_PITCHES))
+        return notes_in(
+            track_pitches(self.sound, RATE_HZ, HARMONY_PRESET, max_pitches=MOST_PITCHES)
+        )
 
     @cached_property
     def tones(self) -> Tones:
@@ -46,7 +48,10 @@ class Passage:
     @property
     def pitches(self) -> list[Array]:
         """The unrounded midi numbers in the middle of each event."""
-        middles_s, (starts_s, ends_s, midi) = CHORD_S * (np.arange(len(self.events)) + 0.5), self.notes.T
+        middles_s, (starts_s, ends_s, midi) = (
+            CHORD_S * (np.arange(len(self.events)) + 0.5),
+            self.notes.T,
+        )
         return [midi[(starts_s <= time_s) & (time_s < ends_s)] for time_s in middles_s]
 
     @cached_property
