@@ -1,3 +1,9 @@
+from .coding.code import SpikeCode as SpikeCode
+from .coding.code import spike_code as spike_code
+from .coding.kernels import Kernels as Kernels
+from .coding.learning import learn_kernels as learn_kernels
+from .coding.revcor import fit_gammatone as fit_gammatone
+from .coding.revcor import reverse_correlation as reverse_correlation
 from .coupling import fit_coupling as fit_coupling
 from .experiments.catalogue import built_in as built_in
 from .experiments.design import Experiment as Experiment
@@ -14,6 +20,8 @@ from .fitting.corpus import Conditions as Conditions
 from .fitting.prior import fit_prior as fit_prior
 from .model_plots import plot_comparison as plot_comparison
 from .model_plots import plot_draws as plot_draws
+from .network.network import Network as Network
+from .network.training import train_network as train_network
 from .plots import plot_check as plot_check
 from .plots import plot_pitch as plot_pitch
 from .plots import plot_profile as plot_profile

@@ -1,6 +1,6 @@
-"""Folk songs in white noise at -15 dB, with and without a tonal prior. The notes are recorded ones, retuned.
+"""Folk songs in white noise at -15 dB, with and without a tonal prior. Recorded notes are retuned.
 
-    python benchmarks/melodies.py [--sharpness]
+    python benchmarks/melodies.py [--sharpness | SECONDS]
 
 --sharpness gives, for songs that are not otherwise used, the log chance that MUSACT gives each next note.
 """
@@ -23,7 +23,8 @@ from bayespitch.models.tonal import Expectation
 from bayespitch.stimuli import noise
 
 INSTRUMENTS = ("clarinet", "flute", "guitar-nylon", "piano", "saxophone", "violin")
-RATE, NOTE_S, SNR_DB, TAKES = 16000, 0.08, -15, 3
+RATE, SNR_DB, TAKES = 16000, -15, 3
+NOTE_S = float(sys.argv[1]) if sys.argv[1:] not in ([], ["--sharpness"]) else 0.04
 LOWEST, HIGHEST = 58, 82
 
 

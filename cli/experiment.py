@@ -20,7 +20,7 @@ def experiment(
         str,
         Argument(
             metavar="NAME|TRIALS.csv",
-            help="thesis, five, limens, periphery, two-pitches, context, tonality, or a table.",
+            help="thesis, five, limens, periphery, two-pitches, context, tonality, coding, or a table.",
         ),
     ],
     out: Annotated[Path, Option(metavar="DIR", help="A new folder, or one to resume or add to.")],

@@ -8,6 +8,15 @@ from typer import Argument, Option
 from . import sounds, terminal
 from .outputs import Force, Outputs
 
+Noises = Annotated[
+    list[Path] | None, Option(metavar="PATH", help="A noise to add, or a folder.", readable=False)
+]
+Snr = Annotated[
+    tuple[float, float], Option(metavar="LOW HIGH", help="The range of the noise's SNR, in dB.")
+]
+HighPass = Annotated[float | None, Option(metavar="HZ", help="Filter what is heard.")]
+Duration = Annotated[float, Option(metavar="S", help="The length of a window, in seconds.")]
+
 
 @terminal.refusals()
 def fit(
@@ -19,14 +28,9 @@ def fit(
     ],
     model: sounds.Model = "ecological",
     out: Annotated[Path | None, Option(metavar="TOML", help="Write the fitted spec.")] = None,
-    noise: Annotated[
-        list[Path] | None,
-        Option(metavar="PATH", help="A noise to add, or a folder.", readable=False),
-    ] = None,
-    snr: Annotated[
-        tuple[float, float], Option(metavar="LOW HIGH", help="The range of the noise's SNR, in dB.")
-    ] = (-10.0, 10.0),
-    high_pass: Annotated[float | None, Option(metavar="HZ", help="Filter what is heard.")] = None,
+    noise: Noises = None,
+    snr: Snr = (-10.0, 10.0),
+    high_pass: HighPass = None,
     hold_out: Annotated[
         list[str] | None,
         Option(metavar="PATTERN", help="Score on files so named, and do not fit them."),
@@ -35,7 +39,7 @@ def fit(
         Literal["log-score", "evidence", "track"], Option(help="What to maximise.")
     ] = "log-score",
     excerpts: Annotated[int, Option(min=1, max=5000, metavar="N", help="How many windows.")] = 400,
-    duration: Annotated[float, Option(metavar="S", help="Their length, in seconds.")] = 0.05,
+    duration: Duration = 0.05,
     seed: Annotated[int, Option(min=0, metavar="N", help="Seed of the excerpts.")] = 0,
     json: sounds.Json = False,
     force: Force = False,

@@ -4,16 +4,13 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
 from . import sounds, terminal
-from .outputs import MANY, Force, Output, Outputs, output_paths
+from .batch import each_sound, many
+from .outputs import Force, Output, Outputs
 
 Method = StrEnum("Method", {"hmm": "hmm", "constant_q": "constant-q", "musact": "musact"})
-
-
-def _file(kind: str, purpose: str) -> Any:
-    return Option(metavar=kind, help=f"{purpose} {MANY}")
 
 
 @terminal.refusals()
@@ -22,11 +19,11 @@ def key(
     method: Annotated[Method, Option(help="hmm is the most accurate.")] = Method.hmm,
     channel: sounds.Channel = None,
     json: sounds.Json = False,
-    out: Annotated[Path | None, _file("KEY", "Save the key, for mir_eval.")] = None,
-    keys: Annotated[Path | None, _file("LAB", "Save the key through time.")] = None,
-    chords: Annotated[Path | None, _file("LAB", "Save the chords through time.")] = None,
-    plot: Annotated[Path | None, _file("PNG", "Draw the key through time.")] = None,
-    path: Annotated[Path | None, _file("PNG", "Draw the piece's path over a map of keys.")] = None,
+    out: Annotated[Path | None, many("KEY", "Save the key, for mir_eval.")] = None,
+    keys: Annotated[Path | None, many("LAB", "Save the key through time.")] = None,
+    chords: Annotated[Path | None, many("LAB", "Save the chords through time.")] = None,
+    plot: Annotated[Path | None, many("PNG", "Draw the key through time.")] = None,
+    path: Annotated[Path | None, many("PNG", "Draw the piece's path over a map of keys.")] = None,
     force: Force = False,
 ) -> None:
     """Find each recording's key and tuning, and its keys and chords through time.
@@ -37,55 +34,34 @@ def key(
     if chords and method is not Method.hmm:
         raise ValueError("--chords needs --method hmm")
     names = sounds.expand(files)
-    outputs, failed = Outputs("key", force, names), False
-    wanted = {
+
+    def found(recording: Any, wanted: dict[str, Output], progress: Any) -> Any:
+        from ..analysis.tonality.key import estimate_key  # so that a refusal need not wait for it
+
+        result = estimate_key(
+            recording, recording.rate_hz, method.value, channel=channel, progress=progress
+        )
+        _write(result, wanted)
+        return result
+
+    targets = {
         ".key": out,
         ".keys.lab": keys,
         ".chords.lab": chords,
         ".png": plot,
         ".path.png": path,
     }
-    claimed: dict[str, dict[str, Output]] = {name: {} for name in names}
-    for suffix, target in wanted.items():
-        claim = outputs.figure if suffix.endswith("png") else outputs.claim
-        for name, own in zip(
-            names, output_paths(target, names, suffix) if target else [], strict=False
-        ):
-            claimed[name][suffix] = claim(own, Path(name))
-    for number, item in enumerate(sounds.items(names, channel, unmix=False), 1):
-        try:
-            recording = item.opened()
-            from ..analysis.tonality.key import (
-                estimate_key,
-            )  # so that a refusal need not wait for it
-
-            with terminal.progress_bar(
-                f"{Path(item.file).name} ({number}/{len(names)})"
-            ) as progress:
-                result = estimate_key(
-                    recording, recording.rate_hz, method.value, channel=channel, progress=progress
-                )
-            _write(result, claimed[item.file])
-        except terminal.USER_ERRORS as error:
-            failed, cause = True, terminal.cause_for(item.file, error)
-            if json:
-                terminal.emit(item.about | {"error": cause})
-            terminal.say(f"error: {item}: {cause}")
-            continue
-        if json:
-            terminal.emit(item.about | result.summary())
-        else:
-            print(f"{item}: {_in_words(result)}", flush=True)
-    if failed:
-        raise Exit(1)
+    each_sound(names, Outputs("key", force, names), targets, found, _in_words, json)
 
 
-def _in_words(result: Any) -> str:
+def _in_words(result: Any) -> list[str]:
     if result.key is None:
-        return "\n  note: ".join([result.notes[-1], *result.notes[:-1]])
+        return [result.notes[-1], *result.notes[:-1]]
     best, *others = (f"{key} (p = {p:.2f})" for key, p in list(result.probabilities.items())[:3])
-    line = f"{best}, with A4 at {result.tuning_hz:.1f} Hz; next {' and '.join(others)}"
-    return "\n  note: ".join([line, *result.notes])
+    return [
+        f"{best}, with A4 at {result.tuning_hz:.1f} Hz; next {' and '.join(others)}",
+        *result.notes,
+    ]
 
 
 def _write(result: Any, outputs: dict[str, Output]) -> None:

@@ -15,8 +15,10 @@ from .fit import fit
 from .key import key
 from .modelling import fit_coupling, model, simulate
 from .pitch import pitch
+from .spikes import learn_kernels, spikes
 from .stimulus import stimulus
 from .track import track
+from .train import train
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -50,6 +52,7 @@ def main(
     atexit.register(gc.freeze)
 
 
-for command in (pitch, track, key, check, compare, model, simulate, fit, fit_coupling, experiment):
+_HEARING, _MODELLING = (pitch, track, key, spikes), (check, compare, model, simulate, experiment)
+for command in (*_HEARING, *_MODELLING, fit, fit_coupling, learn_kernels, train):
     app.command()(command)
 app.add_typer(stimulus)

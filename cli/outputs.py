@@ -65,13 +65,13 @@ class Output:
         with replacing(self.path) as temporary:
             temporary.write_bytes(self._signed(text.encode()))
 
-    def write_sound(self, sound: Any, rate_hz: int) -> None:
+    def write_sound(self, sound: Any, rate_hz: int, as_it_is: bool = False) -> None:
         """Write a WAV or FLAC file."""
         from ..inference.saving import replacing
         from ..stimuli.files import write_sound
 
         with replacing(self.path) as temporary:
-            write_sound(temporary, sound, rate_hz, self.stamp)
+            write_sound(temporary, sound, rate_hz, self.stamp, as_it_is=as_it_is)
 
     def write_figure(self, draw: Callable[[], list[Axes]]) -> None:
         """Draw without a display."""

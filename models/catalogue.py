@@ -9,6 +9,7 @@ from .backgrounds.coloured import Coloured
 from .backgrounds.white import White
 from .context import Context
 from .ears.gaussian import GaussianNerve
+from .ears.kernels import KernelNerve
 from .ears.none import NoEar
 from .ears.poisson import PoissonNerve
 from .fields import Section, stale_keys
@@ -37,7 +38,15 @@ _KINDS: dict[str, tuple[str, dict[str, type[Part]]]] = {
     ),
     "impulse_response": ("train", {"steady": SteadyTrain, "from-zero": TrainFromZero}),
     "background": ("kind", {"white": White, "coloured": Coloured}),
-    "ear": ("kind", {"gammatone": GaussianNerve, "poisson": PoissonNerve, "none": NoEar}),
+    "ear": (
+        "kind",
+        {
+            "gammatone": GaussianNerve,
+            "poisson": PoissonNerve,
+            "kernels": KernelNerve,
+            "none": NoEar,
+        },
+    ),
 }
 """For each table: the key that names its part, and the parts by name, the default first."""
 
@@ -59,7 +68,7 @@ def inherited(table: Section, changes: Mapping[str, Any]) -> dict[str, Any]:
     """A table's keys with some changed, to be validated again."""
     stale = stale_keys(changes)
     if "kind" in changes:
-        stale |= PoissonNerve.model_fields.keys() - GaussianNerve.model_fields.keys()
+        stale |= type(table).model_fields.keys() - GaussianNerve.model_fields.keys()
     if "prior" in changes:
         stale |= type(table).model_fields.keys() - Period.model_fields.keys()
     if isinstance(table, Sound):  # a comparison asks whether anyone chose the SNR

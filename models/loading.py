@@ -15,6 +15,7 @@ DEFAULT_PRESET = "natural"
 TRACKING_PRESET = "tracking"
 SEVERAL_PRESET = "several"
 HARMONY_PRESET = "harmony"
+NETWORK_PRESET = "network"
 CONTEXT_PRESET = "natural-context"
 
 

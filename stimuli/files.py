@@ -198,8 +198,13 @@ def audio_files(folder: Path) -> tuple[list[Path], list[Path]]:
     return sorted(sounds), sorted(others)
 
 
-def write_sound(path: str | Path, sound: Array, rate_hz: int, comment: str = "") -> None:
-    """Write a 24-bit file that peaks just under full scale, in the format that its name gives."""
+def write_sound(
+    path: str | Path, sound: Array, rate_hz: int, comment: str = "", *, as_it_is: bool = False
+) -> None:
+    """Write a 24-bit file that peaks just under full scale, in the format that its name gives.
+
+    `as_it_is` keeps the sound's own level, unless it would then be clipped.
+    """
     import soundfile
 
     encoded, channels = io.BytesIO(), 1 if sound.ndim == 1 else sound.shape[1]
@@ -207,5 +212,6 @@ def write_sound(path: str | Path, sound: Array, rate_hz: int, comment: str = "")
     with soundfile.SoundFile(encoded, "w", rate_hz, channels, "PCM_24", format=kind) as file:
         if comment:
             file.comment = comment
-        file.write(0.9 * sound / (np.abs(sound).max() or 1.0))
+        peak = np.abs(sound).max() or 1.0
+        file.write(sound if as_it_is and peak <= 1 else 0.9 * sound / peak)
     Path(path).write_bytes(encoded.getbuffer())  # so that a full disk is an ordinary error

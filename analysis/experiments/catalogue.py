@@ -4,6 +4,7 @@ from pathlib import Path
 
 from ...models.messages import hint
 from . import thesis
+from .coding import coding
 from .context import context
 from .design import Experiment
 from .five.experiment import five
@@ -22,11 +23,11 @@ _BESIDE_LISTENERS = {
     "context": context,
     "tonality": tonality,
 }
-_OTHERS = {"periphery": periphery_sweep, "two-pitches": two_pitches}
+_OTHERS = {"periphery": periphery_sweep, "two-pitches": two_pitches, "coding": coding}
 
 
 def built_in(name: str, quick: bool = False, human: str | Path | None = None) -> list[Experiment]:
-    """``"thesis"`` or one of its experiments, five, limens, periphery, two-pitches, context or tonality.
+    """``"thesis"`` or one of its experiments, five, limens, periphery, two-pitches, context, tonality or coding.
 
     `quick` takes fewer trials. `human` is a folder of listeners' tables, for those that have any.
     """

@@ -15,7 +15,7 @@ from ...models.ears.rectifier import compile_rectifier
 from ...models.fields import values_of
 from ...models.hearing import hear
 from ...models.loading import PRESETS, load_spec, spec_from_toml
-from ...models.messages import hint
+from ...models.messages import hint, printable
 from ...models.mixture import Component, Mixture
 from ...models.spec import Spec, with_range
 from .percepts import Blurred, Draws, Inference, Percept, Scores
@@ -143,17 +143,21 @@ ObserverLike = str | Path | Spec | Observer | BaseModel
 
 
 def load_observer(model: ObserverLike) -> Observer:
-    """An observer from a preset's or a rival's name, a spec or its file, or a rival itself."""
-    from ..rivals import RIVALS
+    """An observer from a preset's or a rival's name, a spec or its file, a network's, or a rival."""
+    from ..network.network import SUFFIX
+    from ..rivals import LATER_RIVALS, RIVALS, Trained
 
+    rivals = RIVALS | LATER_RIVALS
     if isinstance(model, Listener | Competitor):
         return model
-    if isinstance(model, str) and model in RIVALS:
-        return Competitor(model, RIVALS[model])
+    if isinstance(model, str) and model in rivals:
+        return Competitor(model, rivals[model])
+    if isinstance(model, str | Path) and Path(model).suffix == SUFFIX:
+        return Competitor(printable(Path(model).stem), Trained.at(model))
     if isinstance(model, BaseModel) and not isinstance(model, Spec):
         return Competitor(type(model).__name__, model)
     if isinstance(model, str) and model not in PRESETS and not Path(model).expanduser().is_file():
-        names = [*PRESETS, *RIVALS]
+        names = [*PRESETS, *rivals]
         raise ValueError(f"'{model}' is not a file, a preset or a rival{hint(model, names)}")
     spec = load_spec(model)
     return Listener(spec.name, spec)

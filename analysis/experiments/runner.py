@@ -206,7 +206,8 @@ def _one_line(observer: Observer, trial: Trial | None = None) -> str:
     if not isinstance(observer, Listener):
         return json.dumps(observer.settings())
     spec = observer.spec_for(trial) if trial else observer.spec
-    return json.dumps(spec.model_dump(exclude_none=True))
+    # An ear's kernels would not fit in a cell. The report has them.
+    return json.dumps(spec.model_dump(exclude_none=True, exclude={"ear": {"kernels"}}))
 
 
 def _write(

@@ -4,7 +4,9 @@ from typing import Any
 
 from .autocorrelation import LagWeights, SummaryAutocorrelation
 from .goldstein import Goldstein
+from .intervals import SpikeIntervals
 from .nerve import MeddisNerve, Nerve
+from .networks import SwiftF0, Trained
 from .rival import Rival
 from .terhardt import Terhardt
 from .tonal import TonalAnalysis
@@ -27,16 +29,22 @@ RIVALS: dict[str, Rival] = {
     "wightman-sharp": Wightman(nerve=Nerve(channels=200, bandwidth_factor=0.5)),
     "goldstein": Goldstein(),
 }
+"""Those that the thesis sets beside its own model."""
+LATER_RIVALS: dict[str, Rival] = {"spike-intervals": SpikeIntervals(), "swiftf0": SwiftF0()}
 
 __all__ = [
+    "LATER_RIVALS",
     "RIVALS",
     "Goldstein",
     "LagWeights",
     "MeddisNerve",
     "Nerve",
     "Rival",
+    "SpikeIntervals",
     "SummaryAutocorrelation",
+    "SwiftF0",
     "Terhardt",
     "TonalAnalysis",
+    "Trained",
     "Wightman",
 ]

@@ -21,7 +21,7 @@ _NEARBY_S = 3.0
 """The SD of the window over which a profile is taken, for the key at one moment."""
 _STRETCH, _MARGIN = 256 * HOP, 4 * HOP
 _PROFILE_NATS, _MUSACT_NATS = 20.0, 40.0
-"""For a correlation, and for an activation over the mean. They make the probabilities about right."""
+"""For a correlation, and for an activation over the mean. They only roughly calibrate the probabilities."""
 
 
 class Music:

@@ -21,14 +21,14 @@ _TURN, _HEARD = 10.0, 1e-3
 own pauses, and this share of the loudest."""
 
 
-def in_blocks(sound: ArrayLike, rate_hz: float) -> Blocks:
-    """An array as blocks, at a gain at which its squares can be taken."""
+def in_blocks(sound: ArrayLike, rate_hz: float, scaled: bool = True) -> Blocks:
+    """An array as blocks. If `scaled`, it has a gain at which its squares can always be taken."""
     samples = checked_sound(sound, rate_hz)
     peak = max(abs(float(samples.min())), abs(float(samples.max())))
     if not np.isfinite(peak):
         check_finite(samples, rate_hz)
     return lambda: (
-        np.divide(samples[first : first + _BLOCK], peak or 1.0, dtype=float)
+        np.divide(samples[first : first + _BLOCK], scaled * peak or 1.0, dtype=float)
         for first in range(0, len(samples), _BLOCK)
     )
 
@@ -39,6 +39,8 @@ class Stream:
 
     Attributes
     ----------
+    energy
+        The sum of `channel`'s squares, without its mean.
     loudest
         The greatest power that it sustains for a tenth of a second, which a click does not.
     turns
@@ -52,6 +54,7 @@ class Stream:
     samples: int
     channel: int
     means: Array
+    energy: float
     loudest: float
     turns: Array
     notes: tuple[str, ...]
@@ -79,9 +82,9 @@ class Stream:
         powers, means = np.hstack(levels), np.sum(sums, axis=0) / samples
         main = int(powers.sum(axis=1).argmax()) if channel is None else channel
         used, notes = np.full(powers.shape[1], main), []
+        covariance = np.sum(products, axis=0) / samples - np.outer(means, means)
         if channel is None and len(powers) > 1:
             used = _taking_turns(powers, main)
-            covariance = np.sum(products, axis=0) / samples - np.outer(means, means)
             if (names := np.unique(used)).size > 1:
                 notes = [f"channels {' and '.join(map(str, names))} take turns, and were followed"]
             else:
@@ -90,7 +93,8 @@ class Stream:
         spans = sliding_window_view(heard, min(3, heard.size))
         loudest = np.sort(spans)[:, spans.shape[1] // 2].max() or spans.max()
         turns = np.array([np.concatenate(firsts), used])[:, np.diff(used, prepend=-1) != 0]
-        return cls(blocks, rate_hz, samples, main, means, loudest, turns, tuple(notes))
+        energy = samples * covariance[main, main]
+        return cls(blocks, rate_hz, samples, main, means, energy, loudest, turns, tuple(notes))
 
     def excerpts(self, spans: Iterable[slice]) -> Iterator[Array]:
         """Each span of `channel`, without its mean. Spans may overlap, but must start in order."""
@@ -104,7 +108,8 @@ class Stream:
                 )
             yield held[span.start - first : span.stop - first] - self.means[self.channel]
 
-    def _resampled(self, rate_hz: int) -> Iterator[Array]:
+    def resampled(self, rate_hz: int) -> Iterator[Array]:
+        """The sound at a new rate, in pieces, with `loudest` as 1."""
         resampler = soxr.ResampleStream(self.rate_hz, rate_hz, 1)
         first, (starts, channels) = 0, self.turns
         for block in self.blocks():
@@ -124,7 +129,7 @@ class Stream:
         The cores follow one another. The last is longer, so that no stretch is short of context.
         """
         held, first = np.zeros(0, np.float32), 0
-        for chunk in self._resampled(rate_hz):
+        for chunk in self.resampled(rate_hz):
             held = np.concatenate([held, chunk])
             while held.size >= first + core + 2 * margin:
                 yield held[: first + core + margin], first, first + core

@@ -1,7 +1,7 @@
 """What the built-in ears share: the table ``[ear]``, and the thesis's firing rates (3.19-3.24)."""
 
 from functools import lru_cache
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import pytensor.tensor as pt
@@ -31,7 +31,7 @@ class Cochlea(Ear):
 
     piece_names = ("rectifier",)
 
-    kind: Literal["gammatone", "poisson", "none"] = "gammatone"
+    kind: Literal["gammatone", "poisson", "kernels", "none"] = "gammatone"
     channels: Annotated[Whole, Field(le=1024)] = 80
     min_hz: Positive = 40.0
     max_hz: Positive = 16000.0
@@ -50,18 +50,22 @@ class Cochlea(Ear):
         spaced = erb_spaced_hz if self.spacing == "erb" else np.linspace
         return spaced(self.min_hz, min(self.max_hz, rate_hz / 2), self.channels)
 
-    def filters(self, rate_hz: int, gain: float = 1.0) -> tuple[Gammatone, LowPass]:
-        """bᵢ (3.20) and l."""
+    def bank(self, rate_hz: int, gains: Array) -> Any:
+        """bᵢ (3.20), with these gains at their centres."""
         centre_hz = self.centre_hz(rate_hz)
         widths_hz = (
             np.full(self.channels, self.bandwidth_hz) if self.bandwidth_hz else erb_hz(centre_hz)
         )
         bandwidth_hz = 1.019 * at_each(self.bandwidth_factor, centre_hz) * widths_hz
+        return Gammatone(tuple(centre_hz), tuple(bandwidth_hz), tuple(gains), rate_hz)
+
+    def filters(self, rate_hz: int, gain: float = 1.0) -> tuple[Any, LowPass]:
+        """The `bank`, and l."""
+        centre_hz = self.centre_hz(rate_hz)
         gains_db = at_each(self.gains_db, centre_hz)
         if self.gains == "threshold":
             gains_db -= np.minimum(threshold_db(centre_hz) - threshold_db(np.array(1000.0)), 120)
-        gains = gain * 10 ** (gains_db / 20)
-        bank = Gammatone(tuple(centre_hz), tuple(bandwidth_hz), tuple(gains), rate_hz)
+        bank = self.bank(rate_hz, gain * 10 ** (gains_db / 20))
         return bank, LowPass(self.phase_locking_hz, rate_hz)
 
     @property
@@ -76,12 +80,15 @@ class Cochlea(Ear):
         bank, low_pass = self.filters(rate_hz)
         return Filter(low_pass)(self.rectify(Filter(bank)(waveform))).T
 
+    def delay(self, rate_hz: int) -> int:
+        return 0 if self.kind == "none" else LowPass(self.phase_locking_hz, rate_hz).delay
+
     def check_window(self, window: Window) -> None:
         if self.min_hz >= min(self.max_hz, window.rate_hz / 2):
             raise ValueError(
                 f"ear.min_hz ({self.min_hz:g}) must be below ear.max_hz and half the sample rate"
             )
-        if window.samples <= (delay := LowPass(self.phase_locking_hz, window.rate_hz).delay):
+        if window.samples <= (delay := self.delay(window.rate_hz)):
             ms = 1000 / window.rate_hz
             raise ValueError(
                 f"the window of {window.samples * ms:.3g} ms is too short: with phase locking to "

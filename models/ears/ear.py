@@ -60,6 +60,10 @@ class Ear(Part):
         """The response around that mean, as a PyMC distribution from ``.dist()``."""
         raise NotImplementedError(f"{type(self).__name__} has no method `noisy`")
 
+    def delay(self, rate_hz: int) -> int:
+        """The samples that pass before any of a sound shows in the response."""
+        return 0
+
     def may_vary(self, key: str) -> bool:
         return False
 

@@ -9,8 +9,12 @@ from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
+from scipy import fft
 
 from ..arrays import Array, kernel
+
+_LONG = 600
+"""From so many taps, a filter is quicker by FFT."""
 
 
 def erb_hz(frequency_hz: Array) -> Array:
@@ -156,12 +160,19 @@ class LowPass:
 
     def forward(self, channels: Array) -> Array:
         """Filter each column, and keep as many samples as there were."""
-        block = self._block.astype(channels.dtype)
-        return _slide(np.ascontiguousarray(channels), block, self.taps.size - 1)
+        return self._filtered(channels, self.taps.size - 1)
 
     def adjoint(self, channels: Array) -> Array:
         """The transpose of `forward`: the taps are symmetric, so only the alignment differs."""
-        return _slide(np.ascontiguousarray(channels), self._block.astype(channels.dtype), 0)
+        return self._filtered(channels, 0)
+
+    def _filtered(self, channels: Array, delay: int) -> Array:
+        if self.taps.size < _LONG:
+            return _slide(np.ascontiguousarray(channels), self._block.astype(channels.dtype), delay)
+        size = fft.next_fast_len(len(channels) + self.taps.size, real=True)
+        spectra = fft.rfft(channels.T, size) * fft.rfft(self.taps.astype(channels.dtype), size)
+        first = self.taps.size - 1 - delay
+        return fft.irfft(spectra, size)[:, first : first + len(channels)].T.copy()
 
 
 @kernel

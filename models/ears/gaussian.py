@@ -8,6 +8,7 @@ from ..arrays import Array
 from ..fields import at_each
 from ..symbolic.interpreter import Tensor
 from .cochlea import Cochlea
+from .ear import Nerve
 from .periphery import Periphery
 from .rectifier import compile_rectifier
 
@@ -26,7 +27,7 @@ class GaussianNerve(Cochlea):
 
         return pm.Normal.dist(mean, self.noise_sds(rate_hz)[:, None])
 
-    def nerve(self, rate_hz: int, gain: float) -> Periphery:
+    def nerve(self, rate_hz: int, gain: float) -> Nerve:
         return _periphery(self, rate_hz, gain)
 
 

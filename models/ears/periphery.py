@@ -30,7 +30,8 @@ class Periphery:
 
     def draw(self, waveform: Array, rng: np.random.Generator) -> Array:
         """A response."""
-        return rng.normal(self.mean_response(waveform).T, self.noise_sd[:, None]).T
+        mean = self.mean_response(waveform)
+        return mean + self.noise_sd * rng.standard_normal(mean.T.shape).T
 
     def residuals(self, waveform: Array, response: Array) -> Array:
         """The response less its mean, in SDs of its noise."""

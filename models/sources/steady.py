@@ -4,6 +4,7 @@ Train and impulse response together give F·z, where F holds a cosine and a sine
 is Gaussian for each timbre and shape (3.10, 3.17).
 """
 
+import math
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -34,9 +35,18 @@ _MOST_TAPS = 2**17
 """Of an impulse response whose decay time is a variable, however far a sampler throws that."""
 
 
-def train_of(time_s: Tensor, frequency_hz: Tensor, gains: Tensor) -> Tensor:
-    """Partials in cosine phase, summed at each time."""
-    return pt.dot(pt.cos(2 * np.pi * time_s[:, None] * frequency_hz), gains)
+def train_of(
+    samples: range, rate_hz: int, onset_s: Tensor, frequency_hz: Tensor, gains: Tensor
+) -> Tensor:
+    """Partials that are in cosine phase at the onset, summed at each sample.
+
+    Each sample is a long step plus a short one, so that the sum of angles saves nearly all the cosines.
+    """
+    side, angles = math.isqrt(len(samples)) + 1, 2 * np.pi * frequency_hz
+    long = (pt.as_tensor(np.array(samples[::side]) / rate_hz) - onset_s)[:, None] * angles
+    short = angles[:, None] * (np.arange(side) / rate_hz)
+    rows = pt.dot(gains * pt.cos(long), pt.cos(short)) - pt.dot(gains * pt.sin(long), pt.sin(short))
+    return pt.specify_shape(rows.ravel()[: len(samples)], len(samples))
 
 
 class SteadyTrain(PulseTrain):
@@ -52,9 +62,11 @@ class SteadyTrain(PulseTrain):
         lowest_hz: float,
     ) -> Tensor:
         ranks = pt.as_tensor(ranks_below_nyquist(window.rate_hz, lowest_hz))
-        time_s = np.arange(1 - taps, window.samples) / window.rate_hz - onset_s
         gains = self.gain(window.rate_hz, ranks, f0_hz, *timbre)
-        return train_of(time_s, f0_hz * stretched(ranks, *timbre[:2]), gains)
+        frequency_hz = f0_hz * stretched(ranks, *timbre[:2])
+        return train_of(
+            range(1 - taps, window.samples), window.rate_hz, onset_s, frequency_hz, gains
+        )
 
     def at(self, window: Window, f0_hz: float, negligible: float = 1e-16) -> SteadyCovariances:
         return SteadyCovariances(self, window, f0_hz, negligible)

@@ -128,8 +128,10 @@ class Wandering(PulseTrain):
         lowest_hz: float,
     ) -> Tensor:
         ratios, gains = self._partials(window.rate_hz, f0_hz, timbre, lowest_hz)
-        time_s = np.arange(1 - taps, window.samples) / window.rate_hz - onset_s
-        return train_of(time_s, f0_hz * ratios, gains * (self.coherence(ratios / 2**0.5) + 1e-100))
+        gains *= self.coherence(ratios / 2**0.5) + 1e-100
+        return train_of(
+            range(1 - taps, window.samples), window.rate_hz, onset_s, f0_hz * ratios, gains
+        )
 
     def _partials(
         self, rate_hz: int, f0_hz: Tensor, timbre: list[Tensor], lowest_hz: float
@@ -199,7 +201,7 @@ class Wandering(PulseTrain):
         lost = gains * pt.sqrt(1 - self.coherence(ratios) + 1e-100)
         lag_s = np.arange(reach + 2) / rate_hz
         hann = pt.sqr(pt.cos(np.pi / 2 * pt.minimum(lag_s * f0_hz, 1)))
-        cycle = hann * train_of(pt.as_tensor(lag_s), f0_hz * ratios, lost)
+        cycle = hann * train_of(range(lag_s.size), rate_hz, 0.0, f0_hz * ratios, lost)
         taps = np.arange(-reach, samples + reach)
         # With no phases to keep in step with, onsets count from the middle, where they say least of f0.
         origin = (samples - 1) / 2 * bool(self.numeric.aperiodicity_percent)

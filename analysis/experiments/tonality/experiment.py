@@ -30,7 +30,8 @@ from .melodies import PRIORS, notes_right
 
 _WIRED, _LEARNT, _MAP = "MUSACT, wired", "MUSACT, learnt", "map of keys"
 _CHORD_FILE = "krumhansl_1990_chord_ratings.csv"
-_NOTES, _NOTE_S, _SNR_DB = range(57, 82), 0.08, -15.0
+_NOTES, _NOTE_S, _SNR_DB = range(57, 82), 0.04, -15.0
+"""Notes are brief, since nearly all of those that last 80 ms are right with no tonal prior."""
 _RANGE_HZ = 200.0, 1000.0
 _CHROMATIC = 0.05
 """The share of a tune's notes that are out of its key."""

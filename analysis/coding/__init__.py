@@ -1,0 +1,1 @@
+"""The spike code of Smith & Lewicki, and reverse correlation."""

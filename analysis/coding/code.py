@@ -1,0 +1,170 @@
+"""`spike_code`: a sound of any length as a sum of shifted, scaled kernels."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import soxr
+from numpy.typing import ArrayLike
+
+from ...inference.threads import Progress, quietly
+from ...inference.tracking.stream import Blocks, Stream, in_blocks
+from ...models.arrays import Array
+from ...models.loading import SpecLike
+from ...stimuli.sampling import check_range
+from .kernels import Kernels
+from .pursuit import Spikes, pursue
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+_STRETCH = 2**18
+"""The samples that are coded at once, which sets the memory needed: 16 s at 16 kHz."""
+_MOST_DB = 60
+"""Past this, single precision loses track of what is left."""
+_SPIKES_A_SAMPLE = 2
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SpikeCode:
+    """A sound's spikes, in order of time.
+
+    Attributes
+    ----------
+    snr_db
+        That of the code, for the sound at the kernels' rate and without its mean. Silence has None.
+    notes
+        Remarks on the sound, such as that much of it lies above the kernels' band.
+    """
+
+    kernels: Kernels
+    found: Spikes
+    snr_db: float | None
+    samples: int
+    rate_hz: float
+    mean: float
+    notes: tuple[str, ...]
+
+    @property
+    def duration_s(self) -> float:
+        """Of the sound."""
+        return self.samples / self.rate_hz
+
+    @cached_property
+    def spikes(self) -> pd.DataFrame:
+        """`time_s` at which each kernel starts, its number, its `centre_hz`, and its `amplitude`."""
+        import pandas as pd
+
+        starts, numbers, amplitudes = self.found
+        columns = {"time_s": starts / self.kernels.rate_hz, "kernel": numbers}
+        centre_hz = self.kernels.tuning_hz[0].round(1)[numbers]
+        return pd.DataFrame(columns | {"centre_hz": centre_hz, "amplitude": amplitudes})
+
+    def resynthesise(self) -> Array:
+        """The sum of the spikes' kernels, with the sound's own rate, length, scale and mean."""
+        sound = self.found.sound(self.kernels, int(self.duration_s * self.kernels.rate_hz) + 2)
+        if self.rate_hz != self.kernels.rate_hz:
+            sound = soxr.resample(sound, self.kernels.rate_hz, self.rate_hz)
+        return sound[: self.samples] + self.mean
+
+    def summary(self) -> dict[str, Any]:
+        """What ``bayespitch spikes --json`` prints."""
+        count = self.found.starts.size
+        rates = {"spikes": count, "spikes_per_s": count / self.duration_s}
+        return rates | {"snr_db": self.snr_db, "duration_s": self.duration_s, "notes": self.notes}
+
+    def __repr__(self) -> str:
+        reached = "" if self.snr_db is None else f", for {self.snr_db:.1f} dB"
+        return "{spikes} spikes, {spikes_per_s:.0f} a second".format(**self.summary()) + reached
+
+    def plot(self, axes: Sequence[Axes] | None = None) -> list[Axes]:
+        """Draw the spikegram."""
+        from .plots import plot_spikes
+
+        return plot_spikes(self, axes)
+
+
+def _allowances(energies: Array, sizes: Array, total: float) -> Array:
+    """The energy that each stretch may leave: the same for each sample, or all that it has."""
+    order = np.argsort(energies / sizes)
+    spent, left = np.cumsum(energies[order]) - energies[order], np.cumsum(sizes[order][::-1])[::-1]
+    return np.minimum(energies, sizes * np.max((total - spent) / left))
+
+
+def _coded(
+    stream: Stream, kernels: Kernels, snr_db: float, progress: Progress
+) -> tuple[Spikes, float, float]:
+    """The spikes, the sound's energy, and the part of that which they leave, on the stream's scale."""
+    longest = kernels.padded.shape[1]
+
+    def stretches() -> Iterator[tuple[Array, int, int]]:
+        return stream.stretches(kernels.rate_hz, _STRETCH, longest)
+
+    energies, sizes = np.transpose(
+        [(np.square(x[a:b], dtype=float).sum(), b - a) for x, a, b in stretches()]
+    )
+    allowances = _allowances(energies, sizes.clip(1), energies.sum() / 10 ** (snr_db / 10))
+    parts, owed, done, spill = [], 0.0, 0, np.zeros(0, np.float32)
+    for (held, first, last), wanted in zip(stretches(), energies - allowances, strict=True):
+        progress("coding", done, int(sizes.sum()))
+        lead = 0 if parts else longest - 1  # a kernel may begin before the sound does
+        left, times = np.pad(held[first:], (lead, longest)), lead + last - first
+        left[: spill.size] -= spill
+        spikes = pursue(left, kernels, owed + wanted, _SPIKES_A_SAMPLE * times, times)
+        owed += wanted - np.square(spikes.amplitudes, dtype=float).sum()
+        order = np.argsort(spikes.starts, kind="stable")
+        starts, numbers, amplitudes = (column[order] for column in spikes)
+        spill = Spikes(starts - times, numbers, amplitudes).sound(kernels, longest)
+        parts.append((starts.astype(int) + done - lead, numbers, amplitudes))
+        done += last - first
+    return (
+        Spikes(*map(np.concatenate, zip(*parts, strict=True))),
+        energies.sum(),
+        allowances.sum() + owed,
+    )
+
+
+def spike_code(
+    sound: ArrayLike | Blocks,
+    rate_hz: float,
+    snr_db: float = 20.0,
+    *,
+    kernels: Kernels | SpecLike | None = None,
+    channel: int | None = None,
+    progress: Progress = quietly,
+) -> SpikeCode:
+    """Encode a sound by matching pursuit, until what is left is `snr_db` below it.
+
+    Parameters
+    ----------
+    sound
+        As for `track_pitch`. It is resampled to the kernels' rate.
+    kernels
+        32 gammatones at 16 kHz; or what `learn_kernels` gives, or its file.
+
+    Examples
+    --------
+    >>> code = spike_code(*soundfile.read("speech.flac"), snr_db=20)  # doctest: +SKIP
+    >>> len(code.spikes), code.resynthesise()  # doctest: +SKIP
+    """
+    check_range("snr_db", snr_db, 0, _MOST_DB)
+    if not isinstance(kernels, Kernels):
+        kernels = Kernels.gammatones() if kernels is None else Kernels.load(kernels)
+    blocks = sound if callable(sound) else in_blocks(sound, rate_hz, scaled=False)
+    stream = Stream.survey(blocks, rate_hz, channel)
+    about, notes = (stream.samples, rate_hz, float(stream.means[stream.channel])), [*stream.notes]
+    if not stream.loudest:
+        nothing = Spikes(np.zeros(0, int), np.zeros(0, np.int32), np.zeros(0, np.float32))
+        return SpikeCode(kernels, nothing, None, *about, ("the sound is silent",))
+    spikes, energy, left = _coded(stream, kernels, snr_db, progress)
+    reached_db = float(10 * np.log10((energy + 1e-30) / (max(left, 0) + 1e-30)))
+    if reached_db < snr_db - 0.01:
+        notes.append(f"these kernels reach only {reached_db:.1f} dB, with two spikes to a sample")
+    lost = 1 - energy * stream.loudest / kernels.rate_hz / (stream.energy / rate_hz)
+    if rate_hz > kernels.rate_hz and lost > 10 ** (-snr_db / 10) / 2:
+        notes.append(f"{lost:.1%} of the power lies above the kernels' band, and is not coded")
+    spikes = spikes._replace(amplitudes=spikes.amplitudes * np.float32(stream.loudest**0.5))
+    return SpikeCode(kernels, spikes, reached_db, *about, tuple(notes))
