@@ -70,7 +70,8 @@ def speed():
         theirs_s, count = fastest(lambda sound=sound: baseline(sound, Kernels.gammatones(), 20))
         snr_db = 10 * np.log10(sound @ sound / np.sum((sound - code.resynthesise()) ** 2))
         print(
-            f"{name}: {code}, {snr_db:.2f} dB by resynthesis; the baseline has {count / code.duration_s:.0f}. "
+            f"{name}: {code}, {snr_db:.2f} dB by resynthesis; "
+            f"the baseline has {count / code.duration_s:.0f}. "
             f"{1000 * ours_s / code.duration_s:.1f} ms a second, {theirs_s / ours_s:.1f} times as fast"
         )
 

@@ -25,7 +25,7 @@ def each_sound(
 ) -> None:
     """Claim every output by its suffix, and then do the `work` on each recording, with its progress.
 
-    A result has a `summary`, and `in_words` gives its line and its notes. A sound that fails stops no other.
+    A result has a `summary`, and `in_words` gives its line and its notes. A failure stops no other.
     """
     from ..stimuli.files import Recording
 

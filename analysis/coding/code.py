@@ -1,8 +1,8 @@
 """`spike_code`: a sound of any length as a sum of shifted, scaled kernels."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -26,6 +26,8 @@ _STRETCH = 2**18
 _MOST_DB = 60
 """Past this, single precision loses track of what is left."""
 _SPIKES_A_SAMPLE = 2
+_CAUTION = 0.995
+"""A stretch leaves this share of what it may, since its last spikes are not known until the next."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -87,44 +89,48 @@ class SpikeCode:
         return plot_spikes(self, axes)
 
 
-def _allowances(energies: Array, sizes: Array, total: float) -> Array:
-    """The energy that each stretch may leave: the same for each sample, or all that it has."""
+def _energy(sound: Array) -> float:
+    return float(np.square(sound, dtype=float).sum())
+
+
+def _level(energies: Array, sizes: Array, total: float) -> float:
+    """The energy that may be left in each sample, if a stretch that has less leaves all of its own."""
     order = np.argsort(energies / sizes)
     spent, left = np.cumsum(energies[order]) - energies[order], np.cumsum(sizes[order][::-1])[::-1]
-    return np.minimum(energies, sizes * np.max((total - spent) / left))
+    return float(np.max((total - spent) / left))
 
 
 def _coded(
     stream: Stream, kernels: Kernels, snr_db: float, progress: Progress
 ) -> tuple[Spikes, float, float]:
-    """The spikes, the sound's energy, and the part of that which they leave, on the stream's scale."""
+    """The spikes, the sound's energy, and the part of that which they leave, on the stream's scale.
+
+    Each stretch is coded with the start of the next, and keeps only the spikes that begin within it.
+    """
     longest = kernels.padded.shape[1]
-
-    def stretches() -> Iterator[tuple[Array, int, int]]:
-        return stream.stretches(kernels.rate_hz, _STRETCH, longest)
-
-    energies, sizes = np.transpose(
-        [(np.square(x[a:b], dtype=float).sum(), b - a) for x, a, b in stretches()]
-    )
-    allowances = _allowances(energies, sizes.clip(1), energies.sum() / 10 ** (snr_db / 10))
-    parts, owed, done, spill = [], 0.0, 0, np.zeros(0, np.float32)
-    for (held, first, last), wanted in zip(stretches(), energies - allowances, strict=True):
+    stretches = partial(stream.stretches, kernels.rate_hz, _STRETCH, longest)
+    energies, sizes = np.transpose([(_energy(x[a:b]), max(b - a, 1)) for x, a, b in stretches()])
+    level = _level(energies, sizes, energies.sum() / 10 ** (snr_db / 10))
+    parts: list[Spikes] = []
+    spare, uncoded, done, spill = 0.0, 0.0, 0, np.zeros(0, np.float32)
+    for (held, first, last), own in zip(
+        stretches(), np.minimum(energies, level * sizes), strict=True
+    ):
         progress("coding", done, int(sizes.sum()))
         lead = 0 if parts else longest - 1  # a kernel may begin before the sound does
-        left, times = np.pad(held[first:], (lead, longest)), lead + last - first
+        left, end, beyond = np.pad(held[first:], (lead, 0)), lead + last - first, held.size - last
         left[: spill.size] -= spill
-        spikes = pursue(left, kernels, owed + wanted, _SPIKES_A_SAMPLE * times, times)
-        owed += wanted - np.square(spikes.amplitudes, dtype=float).sum()
-        order = np.argsort(spikes.starts, kind="stable")
-        starts, numbers, amplitudes = (column[order] for column in spikes)
-        spill = Spikes(starts - times, numbers, amplitudes).sound(kernels, longest)
-        parts.append((starts.astype(int) + done - lead, numbers, amplitudes))
-        done += last - first
-    return (
-        Spikes(*map(np.concatenate, zip(*parts, strict=True))),
-        energies.sum(),
-        allowances.sum() + owed,
-    )
+        allowed = own * (_CAUTION if beyond else 1) + (0 if beyond else max(spare, -own / 2))
+        spikes = pursue(
+            left, kernels, _energy(left) - allowed - level * beyond, _SPIKES_A_SAMPLE * left.size
+        )
+        order = np.argsort(spikes.starts, kind="stable")[: np.count_nonzero(spikes.starts < end)]
+        spikes = Spikes(*(column[order] for column in spikes))
+        coded, spill = np.split(spikes.sound(kernels, left.size), [end])
+        rest = _energy(left[:end] - coded)
+        parts.append(spikes._replace(starts=spikes.starts.astype(int) + done - lead))
+        spare, uncoded, done = spare + own - rest, uncoded + rest, done + last - first
+    return Spikes(*map(np.concatenate, zip(*parts, strict=True))), energies.sum(), uncoded
 
 
 def spike_code(
@@ -160,7 +166,7 @@ def spike_code(
         nothing = Spikes(np.zeros(0, int), np.zeros(0, np.int32), np.zeros(0, np.float32))
         return SpikeCode(kernels, nothing, None, *about, ("the sound is silent",))
     spikes, energy, left = _coded(stream, kernels, snr_db, progress)
-    reached_db = float(10 * np.log10((energy + 1e-30) / (max(left, 0) + 1e-30)))
+    reached_db = float(10 * np.log10((energy + 1e-30) / (left + 1e-30)))
     if reached_db < snr_db - 0.01:
         notes.append(f"these kernels reach only {reached_db:.1f} dB, with two spikes to a sample")
     lost = 1 - energy * stream.loudest / kernels.rate_hz / (stream.energy / rate_hz)

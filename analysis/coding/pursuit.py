@@ -29,9 +29,9 @@ class Spikes(NamedTuple):
         return out
 
 
-def _products(sound: Array, kernels: Kernels, times: int) -> Array:
+def _products(sound: Array, kernels: Kernels) -> Array:
     """(kernel, time): with the sound from each time on, by overlapping transforms."""
-    longest = kernels.padded.shape[1]
+    longest, times = kernels.padded.shape[1], sound.size
     size = max(4 * 2 ** int(longest).bit_length(), 1024)
     hop = (size - longest + 1) // _BLOCK * _BLOCK
     count, filters = -(-times // hop), fft.rfft(kernels.padded, size).conj()
@@ -44,26 +44,23 @@ def _products(sound: Array, kernels: Kernels, times: int) -> Array:
     return products
 
 
-def pursue(
-    sound: Array, kernels: Kernels, energy: float, most: int, times: int | None = None
-) -> Spikes:
+def pursue(sound: Array, kernels: Kernels, energy: float, most: int) -> Spikes:
     """The spikes that take so much energy out of a sound, or the first `most`, the best first.
 
-    They start within the first `times` samples. The sound is taken to be silent beyond its end.
+    They start within the sound, which is taken to be silent beyond its end.
     """
-    times = sound.size if times is None else times
-    products = _products(sound.astype(np.float32), kernels, times)
+    products = _products(sound.astype(np.float32), kernels)
     blocks = products.shape[1] // _BLOCK
     tops = np.zeros((-(-blocks // _BLOCK) * _BLOCK, len(products)), np.int32)
     bests, spikes = np.zeros(len(tops), np.int32), np.empty((2, most), np.int32)
     amplitudes, levels = np.empty(most, np.float32), (tops, bests, bests[::_BLOCK].copy())
     tables = products, products.view(np.int32), kernels.overlaps, kernels.lengths
-    count = _pursue(*tables, *levels, times, float(energy), spikes, amplitudes)
-    return Spikes(*spikes[:, :count].copy(), amplitudes[:count].copy())
+    count = _pursue(*tables, *levels, sound.size, float(energy), spikes, amplitudes)
+    return Spikes(*(column[:count].copy() for column in (*spikes, amplitudes)))
 
 
 @kernel
-def _largest(values: Array) -> int:
+def _largest(values: Array) -> np.int32:
     top = np.int32(0)
     for i in range(values.size):
         top = max(top, np.int32(values[i] & _MAGNITUDE))
@@ -71,7 +68,7 @@ def _largest(values: Array) -> int:
 
 
 @kernel
-def _place(values: Array, top: int) -> int:
+def _place(values: Array, top: np.int32) -> int:
     at = 0
     while values[at] & _MAGNITUDE != top:
         at += 1

@@ -40,7 +40,7 @@ def reverse_correlation(
 
 
 def fit_gammatone(response: ArrayLike, rate_hz: float) -> Gammatone:
-    """The gammatone of the fourth order that is nearest to an impulse response, with any delay and phase."""
+    """The gammatone of the fourth order that is nearest to an impulse response, at any delay."""
     values = unit(response)
     time_s, peak_hz = np.arange(values.size) / rate_hz, max(tuning_hz(values, rate_hz)[0], 20.0)
 
@@ -65,5 +65,5 @@ def fit_gammatone(response: ArrayLike, rate_hz: float) -> Gammatone:
     scale = np.sqrt(np.mean(np.square(response)))
     explained = float(1 - 2 * best.cost / values.size)
     return Gammatone(
-        *np.exp(best.x[:2]).tolist(), best.x[2] / 1000, explained, scale * fitted(best.x)
+        np.exp(best.x[0]), np.exp(best.x[1]), best.x[2] / 1000, explained, scale * fitted(best.x)
     )

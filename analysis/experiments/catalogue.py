@@ -27,7 +27,7 @@ _OTHERS = {"periphery": periphery_sweep, "two-pitches": two_pitches, "coding": c
 
 
 def built_in(name: str, quick: bool = False, human: str | Path | None = None) -> list[Experiment]:
-    """``"thesis"`` or one of its experiments, five, limens, periphery, two-pitches, context, tonality or coding.
+    """``"thesis"`` or one of its experiments, or another that ``bayespitch experiment --help`` names.
 
     `quick` takes fewer trials. `human` is a folder of listeners' tables, for those that have any.
     """

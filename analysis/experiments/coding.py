@@ -200,7 +200,7 @@ def coding(quick: bool = False) -> Experiment:
         )
     ]
     description = (
-        "Kernels are learnt from synthetic vowels, and tried on other talkers. Reverse correlation uses the "
+        "Kernels are learnt from synthetic vowels and tried on other talkers. Reverse correlation uses the "
         f"Poisson nerve's spikes in white noise. The limens are around {_REFERENCE_HZ:g} Hz, for the "
         "sine-phase tones of the lowest-harmonic experiment."
     )

@@ -83,7 +83,7 @@ class Learner:
             return -(targets * log_posterior(own, windows)).sum(axis=1).mean()
 
         def step(state: list[Any], windows: Array, targets: Array) -> list[Any]:
-            own, moments = self._tree.unflatten(state)
+            own, moments = jax.tree.unflatten(self._tree, state)
             moves, moments = optimiser.update(jax.grad(loss)(own, windows, targets), moments, own)
             return jax.tree.leaves((optax.apply_updates(own, moves), moments))
 
@@ -96,4 +96,4 @@ class Learner:
     @property
     def weights(self) -> Weights:
         """As they stand."""
-        return jax.device_get(self._tree.unflatten(self.state)[0])
+        return jax.device_get(jax.tree.unflatten(self._tree, self.state)[0])

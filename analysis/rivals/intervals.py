@@ -7,41 +7,58 @@ import soxr
 
 from ...models.arrays import Array
 from ...models.fields import number
+from ..coding import kernels
+from ..coding.pursuit import pursue
 from .rival import RATE_HZ, Rival
 
 
 class SpikeIntervals(Rival):
-    """A periodic sound uses each kernel again, with the same sign, after whole numbers of periods.
+    """Each interval between two spikes of one kernel votes twice, with the product of their amplitudes.
 
-    A candidate's strength is the share of such intervals that lie within `jitter_ms` of a multiple of its
-    period, less the share that would by chance. Each weighs the product of its two amplitudes.
+    It votes for periods of which it is a multiple, to within `jitter_ms`, less what chance would give.
+    And it votes for pitches whose harmonic nearest to the kernel has turned a whole number of times.
+    The code stops at `snr_db` or at `spikes_per_s`.
     """
 
     snr_db: Annotated[float, number(1, 40)] = 15.0
+    spikes_per_s: Annotated[float, number(10, 10_000)] = 1000.0
     longest_ms: Annotated[float, number(5, 100)] = 35.0
     jitter_ms: Annotated[float, number(0.02, 2)] = 0.1
 
-    def _strength(self, waveform: Array, f0_hz: Array, seed: int) -> Array:
-        from ..coding.code import spike_code
-        from ..coding.kernels import RATE_HZ as CODED_HZ
-
-        sound = soxr.resample(waveform, RATE_HZ, CODED_HZ)
-        starts, numbers, amplitudes = spike_code(sound, CODED_HZ, self.snr_db).found
-        reach = round(self.longest_ms / 1000 * CODED_HZ)
-        # Each kernel's spikes of each sign are set on a stretch of time of their own.
-        places = starts + (2 * numbers + (amplitudes > 0)) * 4 * (sound.size + CODED_HZ)
-        order, weights = np.argsort(places), np.zeros(reach + 1)
-        places, sizes = places[order], np.abs(amplitudes[order])
-        for apart in range(1, places.size):
-            if not (near := (gaps := places[apart:] - places[:-apart]) <= reach).any():
-                break
-            weights += np.bincount(gaps[near], (sizes[apart:] * sizes[:-apart])[near], reach + 1)
-        (gaps,), sd_s = np.nonzero(weights), self.jitter_ms / 1000
-        periods_s = 1 / f0_hz.clip(1, CODED_HZ)[:, None]
-        misses_s = gaps / CODED_HZ - periods_s * np.rint(gaps / CODED_HZ / periods_s).clip(1)
-        chance = np.minimum(np.sqrt(2 * np.pi) * sd_s / periods_s, 1)
-        return (
-            (np.exp(-0.5 * (misses_s / sd_s) ** 2) - chance)
-            @ weights[gaps]
-            / (weights.sum() + 1e-30)
+    def _intervals(self, sound: Array) -> Array:
+        """(kernel, samples apart): the sum of the products."""
+        bank, reach = kernels.Kernels.gammatones(), round(self.longest_ms / 1000 * kernels.RATE_HZ)
+        energy, most = (
+            sound @ sound * (1 - 10 ** (-self.snr_db / 10)),
+            self.spikes_per_s * sound.size,
         )
+        spikes = pursue(
+            np.pad(sound, (bank.lengths.max(), 0)), bank, energy, int(most / bank.rate_hz)
+        )
+        order, sums = np.lexsort(spikes[:2]), np.zeros((bank.lengths.size, reach + 1))
+        starts, numbers, amplitudes = (column[order] for column in spikes)
+        for apart in range(1, order.size):
+            gaps, products = (
+                starts[apart:] - starts[:-apart],
+                amplitudes[apart:] * amplitudes[:-apart],
+            )
+            if not (near := (numbers[apart:] == numbers[:-apart]) & (gaps <= reach)).any():
+                break
+            np.add.at(sums, (numbers[apart:][near], gaps[near]), products[near])
+        return sums
+
+    def _strength(self, waveform: Array, f0_hz: Array, seed: int) -> Array:
+        sums = self._intervals(soxr.resample(waveform, RATE_HZ, kernels.RATE_HZ))
+        (numbers, gaps), sd_s = np.nonzero(sums), self.jitter_ms / 1000
+        weights, gaps_s, f0 = (
+            sums[numbers, gaps],
+            gaps / kernels.RATE_HZ,
+            f0_hz.clip(1, RATE_HZ)[:, None],
+        )
+        misses_s = gaps_s - np.rint(gaps_s * f0).clip(1) / f0
+        periods = np.exp(-0.5 * (misses_s / sd_s) ** 2) - np.minimum(
+            np.sqrt(2 * np.pi) * sd_s * f0, 1
+        )
+        ranks = np.rint(kernels.Kernels.gammatones().tuning_hz[0, numbers] / f0).clip(1)
+        votes = periods @ weights.clip(0) + np.cos(2 * np.pi * gaps_s * ranks * f0) @ weights / 2
+        return votes / (np.abs(weights).sum() + 1e-30)

@@ -69,7 +69,7 @@ def _swift() -> Any:
 
 
 class SwiftF0(Rival):
-    """Nieradzik's network, which has no ear and hears nothing above 8 kHz. Its frames vote by confidence."""
+    """It has no ear, and hears nothing above 8 kHz. Its frames vote by confidence."""
 
     def _strength(self, waveform: Array, f0_hz: Array, seed: int) -> Array:
         sound = soxr.resample(waveform / np.abs(waveform).max() / 2, RATE_HZ, _SWIFT_RATE_HZ)

@@ -54,7 +54,7 @@ class FiniteBank:
     def adjoint(self, channels: Array) -> Array:
         """The transpose of `forward`."""
         size, spectra = self._at(len(channels))
-        return fft.irfft(np.vecdot(spectra, fft.rfft(channels.T, size), axis=0), size)[
+        return fft.irfft(np.vecdot(spectra.T, fft.rfft(channels, size, axis=0)), size)[
             : len(channels)
         ]
 
