@@ -67,10 +67,10 @@ class _Own(dict[str, Any]):
 def inherited(table: Section, changes: Mapping[str, Any]) -> dict[str, Any]:
     """A table's keys with some changed, to be validated again."""
     stale = stale_keys(changes)
-    if "kind" in changes:
-        stale |= type(table).model_fields.keys() - GaussianNerve.model_fields.keys()
-    if "prior" in changes:
-        stale |= type(table).model_fields.keys() - Period.model_fields.keys()
+    for name in ("ear", "period"):  # their kinds have keys that others would refuse
+        key, parts = _KINDS[name]
+        if key in changes and type(table) in parts.values():
+            stale |= type(table).model_fields.keys() - TABLES[name].model_fields.keys()
     if isinstance(table, Sound):  # a comparison asks whether anyone chose the SNR
         stale |= set(Sound.model_fields) - table.model_fields_set
     keys = {key: value for key, value in table if key not in stale} | dict(changes)

@@ -53,6 +53,8 @@ EARS = {
     "none": {"kind": "none"},
     "own": own_parts.TwoWays(),
 }
+KERNELS = [(np.hanning(size) * np.cos(np.arange(size) * 20 / size)).tolist() for size in (9, 60, 24)]
+OTHER_EARS = {"kernels": {"kind": "kernels", "kernels": KERNELS, "kernel_rate_hz": 4000}}
 COLOUR = np.array([2.0, 0.3, -0.2, 0.8, -1.0, 0.5, 0.4])
 
 
@@ -61,7 +63,7 @@ def made(source="steady", background="white", ear="none"):
     for table, role, part in [
         ("impulse_response", "source", (SOURCES | OTHERS)[source]),
         ("background", "background", BACKGROUNDS[background]),
-        ("ear", "ear", EARS[ear]),
+        ("ear", "ear", (EARS | OTHER_EARS)[ear]),
     ]:
         spec = (
             spec.edit(**{table: part})
@@ -148,7 +150,7 @@ def test_a_background(name, is_periodic):
     assert_draws_are_normal(draws, is_periodic * mean, covariance)
 
 
-@pytest.mark.parametrize("name", [name for name in EARS if name != "none"])
+@pytest.mark.parametrize("name", [name for name in EARS | OTHER_EARS if name != "none"])
 def test_an_ear(name):
     spec, rng = made(ear=name), np.random.default_rng(2)
     drawn = simulate(spec, 0.03, 30, seed=2)

@@ -105,3 +105,9 @@ def test_a_sequence_sets_musact_by_what_was_heard():
     results = estimate_sequence(sounds, 16000, with_period(prior="musact"))
     assert np.array(results[-1].spec.period.activations)[KEY_UNITS].argmax() == 2
     assert [round(one.p_rise) for one in results[1:]] == [1, 1, 0]
+
+
+def test_a_new_kind_drops_only_the_keys_that_it_could_not_take():
+    spec = with_period(prior="key", key="C major").edit(background={"floor_db": -9.0})
+    edited = spec.edit(period={"prior": "musact"}, background={"kind": "white"})
+    assert (edited.period.min_hz, edited.background.floor_db) == (spec.period.min_hz, -9)
