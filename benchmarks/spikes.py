@@ -111,7 +111,7 @@ def learn(folder):
     )
     for name, own in rates.items():
         wins = np.sum(rates["learnt from voices"][:, 2] < own[:, 2])
-        print(f"{name:20} {own.mean(axis=0).round(2)}; the learnt ones win on {wins} at 15 dB")
+        print(f"{name:20} {own.mean(axis=0).round(2)}; at 15 dB, dearer than the learnt on {wins}")
     figure, ((shapes, widths, curves),) = drawing.panels(1, 3)
     figure.set_figheight(4.2)
     plot_kernels(learnt["voices"], [shapes])

@@ -15,7 +15,7 @@ from ...models.ears.kernels import MOST_KERNELS, MOST_TAPS, KernelNerve, tuning_
 from ...models.loading import SpecLike, load_spec
 from ...models.spec import Spec
 
-RATE_HZ = 16000
+RATE_HZ, BAND_HZ = 16000, (100, 6000)
 _CUT = 0.01
 """A gammatone ends where its envelope has fallen to this share of its peak."""
 _FIGURES = 5
@@ -54,7 +54,7 @@ class Kernels:
     def gammatones(cls, count: int = 32) -> Self:
         """With human bandwidths, evenly spaced in those from 100 to 6000 Hz."""
         time_s, shapes = np.arange(MOST_TAPS) / RATE_HZ, []
-        for centre_hz in erb_spaced_hz(100, 6000, count):
+        for centre_hz in erb_spaced_hz(*BAND_HZ, count):
             envelope = np.abs(whole := gammatone(time_s, centre_hz, float(erb_hz(centre_hz))))
             shapes.append(whole.real[: np.flatnonzero(envelope > _CUT * envelope.max())[-1] + 1])
         return cls.of(shapes)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import sparse
+from scipy import signal, sparse
 
 from ...inference.threads import Progress, own_threads, quietly, spread
 from ...inference.tracking.stream import Stream
@@ -14,15 +14,18 @@ from ...models.arrays import Array
 from ...models.seeds import Seed
 from ...stimuli.files import Recording
 from ..fitting.corpus import sound_files
-from .kernels import RATE_HZ, Kernels
+from .kernels import BAND_HZ, RATE_HZ, Kernels
 from .pursuit import pursue
 
 STEPS = 1500
 _EXCERPT, _EXCERPTS = 8192, 12
 """The samples of each excerpt that one step codes, and their number."""
-_SNRS_DB, _SPIKES_A_SAMPLE = (6.0, 17.0), 0.04
-"""Coding stops at either. The SNR starts low, or weak spikes would fill in what a short kernel misses,
-and leave it nothing to grow on."""
+_SNRS_DB, _GROWING_STEPS = (4.0, 12.0, 19.0), 60
+"""Where coding stops: at first, after so many steps, and at last. It starts low, or weak spikes would fill
+in what a short kernel misses, and leave it nothing to grow on. If it stayed low, no kernel would learn the
+faint high frequencies."""
+_SPIKES_A_SAMPLE = 0.04
+"""Coding stops here too, as it must for noise."""
 _RATES = 1.0, 0.05
 """At first and at last: the share of the way to the shape that would best fit a step's spikes."""
 _MEMORY = 0.9
@@ -77,9 +80,8 @@ def adapt(
     rng = np.random.default_rng(seed)
     whole = np.concatenate([(one / one.std()).astype(np.float32) for one in sounds])
     kernels, usual = Kernels.of(rng.normal(size=(count, _FIRST_TAPS))), np.zeros(count)
-    for step, (rate, snr_db) in enumerate(
-        zip(np.geomspace(*_RATES, steps), np.geomspace(*_SNRS_DB, steps), strict=True)
-    ):
+    snrs_db = np.interp(range(steps), [0, _GROWING_STEPS, max(steps, 2 * _GROWING_STEPS)], _SNRS_DB)
+    for step, (rate, snr_db) in enumerate(zip(np.geomspace(*_RATES, steps), snrs_db, strict=True)):
         progress("learning kernels", step, steps)
         firsts = rng.integers(whole.size, size=(2, _EXCERPTS // 2, 1))
         halves = whole.take(firsts + np.arange(_EXCERPT), mode="wrap").reshape(2, -1)
@@ -110,7 +112,7 @@ def adapt(
 
 
 def read_sounds(paths: Iterable[str | Path]) -> list[Array]:
-    """The sounds that are not silent, of some files and folders, at 16 kHz."""
+    """The sounds that are not silent, of some files and folders: at 16 kHz, and from 100 to 6000 Hz."""
     sounds, total_s = [], 0.0
     for path in sound_files(paths):
         try:
@@ -123,7 +125,10 @@ def read_sounds(paths: Iterable[str | Path]) -> list[Array]:
             sounds.append(np.concatenate([*stream.resampled(RATE_HZ)]))
     if not (sounds := [one for one in sounds if one.size and one.std()]):
         raise ValueError("there is no sound to learn from")
-    return sounds
+    band = signal.butter(
+        4, BAND_HZ, "bandpass", fs=RATE_HZ, output="sos"
+    )  # or rumble takes kernels
+    return [signal.sosfilt(band, one).astype(np.float32) for one in sounds]
 
 
 def learn_kernels(

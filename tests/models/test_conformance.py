@@ -53,7 +53,9 @@ EARS = {
     "none": {"kind": "none"},
     "own": own_parts.TwoWays(),
 }
-KERNELS = [(np.hanning(size) * np.cos(np.arange(size) * 20 / size)).tolist() for size in (9, 60, 24)]
+KERNELS = [
+    (np.hanning(size) * np.cos(np.arange(size) * 20 / size)).tolist() for size in (9, 60, 24)
+]
 OTHER_EARS = {"kernels": {"kind": "kernels", "kernels": KERNELS, "kernel_rate_hz": 4000}}
 COLOUR = np.array([2.0, 0.3, -0.2, 0.8, -1.0, 0.5, 0.4])
 
