@@ -9,7 +9,7 @@ import numpy as np
 import soxr
 from numpy.typing import ArrayLike
 
-from ...inference.threads import Progress, quietly
+from ...inference.threads import Progress, own_threads, quietly
 from ...inference.tracking.stream import Blocks, Stream, in_blocks
 from ...models.arrays import Array
 from ...models.loading import SpecLike
@@ -133,6 +133,7 @@ def _coded(
     return Spikes(*map(np.concatenate, zip(*parts, strict=True))), energies.sum(), uncoded
 
 
+@own_threads()
 def spike_code(
     sound: ArrayLike | Blocks,
     rate_hz: float,

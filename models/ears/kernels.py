@@ -81,8 +81,8 @@ class KernelNerve(GaussianNerve):
         return name not in gammatones and super().uses(name)
 
     @cached_property
-    def _peaks_hz(self) -> Array:
-        return np.array([tuning_hz(np.array(one), self.kernel_rate_hz)[0] for one in self.kernels])
+    def _peaks_hz(self) -> list[float]:
+        return [tuning_hz(np.array(one), self.kernel_rate_hz)[0] for one in self.kernels]
 
     def centre_hz(self, rate_hz: int) -> Array:
         """Two that peak together are set a little apart, since these label the channels."""

@@ -177,4 +177,5 @@ def test_the_commands_learn_kernels_and_code_with_them(tmp_path, monkeypatch):
     fixed, learnt = (json.loads(run(line + more)) for more in ("", " --kernels own.toml"))
     assert learnt["spikes"] == len(pd.read_csv("a.csv", comment="#")) < fixed["spikes"]
     assert snr_db(sound, soundfile.read("a.wav")[0]) == pytest.approx(12, abs=0.1)
-    assert hear(sound[:800], 16000, "own.toml").sizes["channel"] == 6
+    for _ in range(2):  # the second spec is compared with the first, which has been used
+        assert hear(sound[:800], 16000, "own.toml").sizes["channel"] == 6
