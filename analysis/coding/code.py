@@ -1,7 +1,7 @@
 """`spike_code`: a sound of any length as a sum of shifted, scaled kernels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -26,6 +26,8 @@ _STRETCH = 2**18
 _MOST_DB = 60
 """Past this, single precision loses track of what is left."""
 _SPIKES_A_SAMPLE = 2
+_ROUNDING = 1e-12
+"""Of a constant sound's variance, beside its square."""
 _CAUTION = 0.995
 """A stretch leaves this share of what it may, since its last spikes are not known until the next."""
 
@@ -163,6 +165,8 @@ def spike_code(
     blocks = sound if callable(sound) else in_blocks(sound, rate_hz, scaled=False)
     stream = Stream.survey(blocks, rate_hz, channel)
     about, notes = (stream.samples, rate_hz, float(stream.means[stream.channel])), [*stream.notes]
+    if (power := stream.energy / stream.samples) > _ROUNDING * about[2] ** 2:
+        stream = replace(stream, loudest=power)  # a last click is no loud stretch, but is a sound
     if not stream.loudest:
         nothing = Spikes(np.zeros(0, int), np.zeros(0, np.int32), np.zeros(0, np.float32))
         return SpikeCode(kernels, nothing, None, *about, ("the sound is silent",))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import soxr
@@ -27,10 +28,12 @@ def in_blocks(sound: ArrayLike, rate_hz: float, scaled: bool = True) -> Blocks:
     peak = max(abs(float(samples.min())), abs(float(samples.max())))
     if not np.isfinite(peak):
         check_finite(samples, rate_hz)
-    return lambda: (
-        np.divide(samples[first : first + _BLOCK], scaled * peak or 1.0, dtype=float)
-        for first in range(0, len(samples), _BLOCK)
-    )
+    return partial(_divided, samples, scaled * peak or 1.0)
+
+
+def _divided(samples: Array, peak: float) -> Iterator[Array]:
+    for first in range(0, len(samples), _BLOCK):
+        yield np.divide(samples[first : first + _BLOCK], peak, dtype=float)
 
 
 @dataclass(frozen=True, eq=False)

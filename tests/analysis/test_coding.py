@@ -77,6 +77,12 @@ def test_a_long_sound_is_coded_in_stretches_at_little_cost(monkeypatch):
     assert len(cut.spikes) < 1.1 * len(whole.spikes)
 
 
+@pytest.mark.parametrize("place", [0, 900, 1699])
+def test_a_click_is_coded_wherever_it_lies(place):
+    (click,) = np.eye(1, 1700, place)
+    assert snr_db(click, spike_code(click, 16000, 6).resynthesise()) >= 5.9
+
+
 def test_what_cannot_be_coded_is_said():
     silent = spike_code(np.zeros(500), 16000)
     assert (len(silent.spikes), silent.snr_db, silent.resynthesise().any()) == (0, None, False)

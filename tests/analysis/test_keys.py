@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import pickle
 
 import mir_eval
 import numpy as np
@@ -38,7 +39,7 @@ def test_a_phrase_has_its_key_and_its_tuning(method, key, cents):
 
 def test_musact_names_a_major_key_and_no_chords():
     found = estimate_key(phrase("A major"), RATE_HZ, "musact")
-    assert found.key == "A major"
+    assert pickle.loads(pickle.dumps(found)).key == "A major"
     with pytest.raises(ValueError, match="finds no chords"):
         _ = found.chords
 
