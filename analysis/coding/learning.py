@@ -80,7 +80,7 @@ def adapt(
     rng = np.random.default_rng(seed)
     whole = np.concatenate([(one / one.std()).astype(np.float32) for one in sounds])
     kernels, usual = Kernels.of(rng.normal(size=(count, _FIRST_TAPS))), np.zeros(count)
-    snrs_db = np.interp(range(steps), [0, _GROWING_STEPS, max(steps, 2 * _GROWING_STEPS)], _SNRS_DB)
+    snrs_db = np.interp(range(steps), [0, min(_GROWING_STEPS, steps / 2), steps], _SNRS_DB)
     for step, (rate, snr_db) in enumerate(zip(np.geomspace(*_RATES, steps), snrs_db, strict=True)):
         progress("learning kernels", step, steps)
         firsts = rng.integers(whole.size, size=(2, _EXCERPTS // 2, 1))

@@ -1,14 +1,12 @@
 """Pitch from the intervals between the spikes of an efficient code."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import soxr
 
 from ...models.arrays import Array
 from ...models.fields import number
-from ..coding import kernels
-from ..coding.pursuit import pursue
 from .rival import RATE_HZ, Rival
 
 
@@ -25,9 +23,11 @@ class SpikeIntervals(Rival):
     longest_ms: Annotated[float, number(5, 100)] = 35.0
     jitter_ms: Annotated[float, number(0.02, 2)] = 0.1
 
-    def _intervals(self, sound: Array) -> Array:
+    def _intervals(self, sound: Array, bank: Any) -> Array:
         """(kernel, samples apart): the sum of the products."""
-        bank, reach = kernels.Kernels.gammatones(), round(self.longest_ms / 1000 * kernels.RATE_HZ)
+        from ..coding.pursuit import pursue
+
+        reach = round(self.longest_ms / 1000 * bank.rate_hz)
         energy, most = (
             sound @ sound * (1 - 10 ** (-self.snr_db / 10)),
             self.spikes_per_s * sound.size,
@@ -48,17 +48,22 @@ class SpikeIntervals(Rival):
         return sums
 
     def _strength(self, waveform: Array, f0_hz: Array, seed: int) -> Array:
-        sums = self._intervals(soxr.resample(waveform, RATE_HZ, kernels.RATE_HZ))
+        from ..coding.kernels import (
+            Kernels,
+        )  # it brings PyTensor, which the other rivals do without
+
+        bank = Kernels.gammatones()
+        sums = self._intervals(soxr.resample(waveform, RATE_HZ, bank.rate_hz), bank)
         (numbers, gaps), sd_s = np.nonzero(sums), self.jitter_ms / 1000
         weights, gaps_s, f0 = (
             sums[numbers, gaps],
-            gaps / kernels.RATE_HZ,
+            gaps / bank.rate_hz,
             f0_hz.clip(1, RATE_HZ)[:, None],
         )
         misses_s = gaps_s - np.rint(gaps_s * f0).clip(1) / f0
         periods = np.exp(-0.5 * (misses_s / sd_s) ** 2) - np.minimum(
             np.sqrt(2 * np.pi) * sd_s * f0, 1
         )
-        ranks = np.rint(kernels.Kernels.gammatones().tuning_hz[0, numbers] / f0).clip(1)
+        ranks = np.rint(bank.tuning_hz[0, numbers] / f0).clip(1)
         votes = periods @ weights.clip(0) + np.cos(2 * np.pi * gaps_s * ranks * f0) @ weights / 2
         return votes / (np.abs(weights).sum() + 1e-30)

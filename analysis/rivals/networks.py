@@ -3,15 +3,16 @@
 import hashlib
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import soxr
 
 from ...models.arrays import Array
-from ...models.hearing import prepare
-from ..network.network import Network
 from .rival import RATE_HZ, Rival
+
+if TYPE_CHECKING:  # it brings PyTensor, which the other rivals do without
+    from ..network.network import Network
 
 _SWIFT_RATE_HZ = 16000
 _SWIFT_WIDTH = 0.01
@@ -24,6 +25,8 @@ def _digest(path: str | Path) -> str:
 
 @lru_cache(maxsize=8)
 def _network(file: str, digest: str) -> Network:
+    from ..network.network import Network
+
     if _digest(file) != digest:
         raise ValueError(f"{file} has changed since it was first read")
     return Network.load(file)
@@ -47,6 +50,8 @@ class Trained(Rival):
         return cls(file=file, digest=digest, flattened=flattened)
 
     def _strength(self, waveform: Array, f0_hz: Array, seed: int) -> Array:
+        from ...models.hearing import prepare
+
         network = _network(self.file, self.digest)
         design = network.design
         heard = prepare(waveform, RATE_HZ, design.model).waveform
