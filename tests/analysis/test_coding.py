@@ -178,10 +178,10 @@ def test_the_commands_learn_kernels_and_code_with_them(tmp_path, monkeypatch):
         assert done.exit_code == 0, done.output
         return done.stdout
 
-    run("learn-kernels talk.wav --out own.toml --count 6 --steps 30 --plot own.png")
+    run("learn-kernels talk.wav --out own.toml --count 16 --steps 80 --plot own.png")
     line = "spikes talk.wav --snr 12 --json --out a.csv --plot a.png --resynthesis a.wav"
     fixed, learnt = (json.loads(run(line + more)) for more in ("", " --kernels own.toml"))
     assert learnt["spikes"] == len(pd.read_csv("a.csv", comment="#")) < fixed["spikes"]
     assert snr_db(sound, soundfile.read("a.wav")[0]) == pytest.approx(12, abs=0.1)
     for _ in range(2):  # the second spec is compared with the first, which has been used
-        assert hear(sound[:800], 16000, "own.toml").sizes["channel"] == 6
+        assert hear(sound[:800], 16000, "own.toml").sizes["channel"] == 16
