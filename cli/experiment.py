@@ -145,7 +145,7 @@ def _show(results: Results, json: bool) -> None:
             unknown = {
                 k: None for k, v in row.items() if isinstance(v, float) and not math.isfinite(v)
             }
-            specs = {"version": version("bayespitch"), "spec": results.models[row["model"]]}
+            specs = {"version": version("bayespitch"), "spec": results.models.get(row["model"])}
             terminal.emit(row | unknown | specs)
     elif len(findings):
         lines = [("finding", "model", "observed", "reproduced")]

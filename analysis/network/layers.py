@@ -15,7 +15,7 @@ try:
     import jax.numpy as jnp
     import optax
 except ImportError:
-    raise ValueError("a trained network needs JAX: pip install 'bayespitch[network]'") from None
+    raise ValueError("a trained network needs JAX: pip install jax optax") from None
 
 Weights = dict[str, Any]
 

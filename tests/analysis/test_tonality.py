@@ -1,24 +1,27 @@
 """The models of Purwins et al. and of Bharucha, and their experiment."""
 
+import json
+
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from typer.testing import CliRunner
 
 from bayespitch.analysis import (
     KeyMap,
     SequenceMemory,
-    built_in,
     constant_q_profiles,
     gate,
     learn_musact,
-    run_experiment,
 )
 from bayespitch.analysis.experiments.tonality.claims import map_scores
 from bayespitch.analysis.experiments.tonality.melodies import notes_right
 from bayespitch.analysis.tonality.cadences import chords_on, hertz
 from bayespitch.analysis.tonality.key_map import cadence_profiles
 from bayespitch.analysis.tonality.learning import DENSITY, learn_chords, on_layer, winner
+from bayespitch.cli.main import app
 from bayespitch.models.beliefs import Belief
 from bayespitch.models.musact import WIRED
 from bayespitch.stimuli import pure_tone
@@ -90,8 +93,9 @@ def test_a_key_mends_notes_in_it_and_spoils_those_out_of_it():
 
 
 def test_the_experiment_sets_the_chapters_claims_beside_a_leaky_memory(tmp_path):
-    (whole,) = built_in("tonality", quick=True)
-    findings = run_experiment(whole, tmp_path, "sacf", jobs=1).findings  # which hears tunes quickly
+    command = f"experiment tonality --quick --json --jobs 1 --model sacf --out {tmp_path}"
+    run = CliRunner().invoke(app, command.split())  # that rival hears the tunes quickly
+    findings = pd.DataFrame(map(json.loads, run.stdout.splitlines()))
     observed = findings.set_index(["finding", "model"])["observed"]
     primed = observed["A related chord is primed with no shared partials"]
     assert primed["leaky memory"] < 0.5 < min(primed["MUSACT, wired"], primed["MUSACT, learnt"])
