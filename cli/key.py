@@ -1,13 +1,15 @@
 """``bayespitch key``."""
 
+from collections.abc import Iterator
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from . import sounds, terminal
-from .batch import each_sound, many
+from .batch import Told, claimed, each_sound, many
 from .outputs import Force, Output, Outputs
 
 Method = StrEnum("Method", {"hmm": "hmm", "constant_q": "constant-q", "musact": "musact"})
@@ -34,16 +36,7 @@ def key(
     if chords and method is not Method.hmm:
         raise ValueError("--chords needs --method hmm")
     names = sounds.expand(files)
-
-    def found(recording: Any, wanted: dict[str, Output], progress: Any) -> Any:
-        from ..analysis.tonality.key import estimate_key  # so that a refusal need not wait for it
-
-        result = estimate_key(
-            recording, recording.rate_hz, method.value, channel=channel, progress=progress
-        )
-        _write(result, wanted)
-        return result
-
+    items = sounds.items(names, channel)
     targets = {
         ".key": out,
         ".keys.lab": keys,
@@ -51,7 +44,22 @@ def key(
         ".png": plot,
         ".path.png": path,
     }
-    each_sound(names, Outputs("key", force, names), targets, found, _in_words, json)
+    wanted = zip(items, claimed(Outputs("key", force, names), items, targets), strict=True)
+    each_sound(items, [partial(_found, method.value, *own) for own in wanted], json)
+
+
+def _found(
+    method: Any, item: sounds.Item, outputs: dict[str, Output], progress: Any
+) -> Iterator[Told]:
+    recording = item.opened()
+    from ..analysis.tonality.key import estimate_key  # so that a refusal need not wait for it
+
+    result = estimate_key(
+        recording, recording.rate_hz, method, channel=item.channel, progress=progress
+    )
+    _write(result, outputs)
+    line, *notes = _in_words(result)
+    yield Told(result.summary(), [f"{item}: {line}", *notes])
 
 
 def _in_words(result: Any) -> list[str]:

@@ -1,18 +1,25 @@
 """``bayespitch pitch``."""
 
 import math
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
 from . import sounds, terminal
-from .outputs import MANY, Force, Output, Outputs, output_paths
+from .batch import Job, Told, claimed, each_sound
+from .outputs import MANY, Force, Output, Outputs
 
 if TYPE_CHECKING:
     from ..inference.result import PitchResult
     from ..inference.several.result import Pitches
+    from ..models.spec import Spec
+
+_LIGHT_S = 0.2
+"""A longer window takes too much memory for each core to have one."""
 
 _MODEL = "A preset or a TOML spec. [default: natural, or several with --max-pitches]"
 _SOURCES = "With --max-pitches, save each source, as NAME-1.wav and so on from the lowest."
@@ -58,68 +65,58 @@ def pitch(
     names = sounds.expand(files, demo)
     outputs, todo = Outputs("pitch", force, [*names, model]), sounds.items(names, channel, unmix)
 
-    def claimed(
-        claim: Any, target: Path | None, suffix: str, ending: str = ""
-    ) -> dict[Any, Output]:
-        paths = dict(zip(names, output_paths(target, names, suffix), strict=True)) if target else {}
-        own = {item: item.output(paths[item.file]) for item in todo if paths}
-        return {
-            item: claim(p.with_stem(p.stem + ending), Path(item.file)) for item, p in own.items()
-        }
-
-    plots, outs = claimed(outputs.figure, plot, ".png"), claimed(outputs.claim, out, ".nc")
-    waves = claimed(outputs.sound, periodic, ".wav")
-    parts = [claimed(outputs.sound, sources, ".wav", f"-{k + 1}") for k in range(max_pitches or 0)]
-    width, failed = min(max(len(str(name)) for name in [*todo, "file"]), 48), False
+    wanted = claimed(outputs, todo, {".png": plot, ".nc": out, ".wav": periodic})
+    parts = [
+        claimed(outputs, todo, {".wav": sources}, f"-{k + 1}") for k in range(max_pitches or 0)
+    ]
+    width = min(max(len(str(name)) for name in [*todo, "file"]), 48)
     header = f"{'file':{width}}  {'pitch (Hz)':>10}  {'95% interval':>19}  "
     header += "probability\n" if max_pitches else "P(periodic)  rivals\n"
-    for number, item in enumerate(todo, 1):
-        result: Any = None
-        try:
-            window = selection.read(item, spec, several=bool(max_pitches))
-            from .. import inference  # so that a refusal need not wait for it
+    hearing = _Hearing(spec, selection, fmin, fmax, max_pitches, width)
+    jobs: list[Job] = [
+        partial(hearing.of, item, own, [part[".wav"] for part in its if part])
+        for item, own, *its in zip(todo, wanted, *parts, strict=True)
+    ]
+    each_sound(todo, jobs, json, header, together=(duration or 0) <= _LIGHT_S)
 
-            estimate: Any = inference.estimate_pitches if max_pitches else inference.estimate_pitch
-            options = {"fmin_hz": fmin, "fmax_hz": fmax, "channel": item.channel}
-            options |= {"max_pitches": max_pitches} if max_pitches else {}
-            heard = window.sound, window.rate_hz, spec, selection.seed_for(item.file)
-            with terminal.progress_bar(
-                f"{Path(item.file).name} ({number}/{len(todo)})"
-            ) as progress:
-                result = estimate(*heard, **options, progress=progress)
-            source = sounds.provenance(item.file, window) | item.about
-            result = replace(result, source=source, notes=(*window.notes, *result.notes))
-            if json:
-                terminal.emit(result.summary())
-            else:
-                rows = _rows_of_several(result) if max_pitches else [_row(result)]
-                lines = [f"{item!s:{width}}  {row}".rstrip() for row in rows]
-                print(
-                    header + "\n".join([*lines, *(f"  note: {n}" for n in result.notes)]),
-                    flush=True,
-                )
-                header = ""
-            if outs:
-                result.to_netcdf(outs[item].path, stamp=outs[item].stamp)
-            if waves and max_pitches:
-                waves[item].write_sound(result.sounds.sum(axis=0), window.rate_hz)
-            elif waves:
-                waves[item].write_sound(result.posterior.periodic.values, spec.sound.sample_rate_hz)
-            if sources:
-                _write_sources(result, [one[item] for one in parts])
-            if plots:
-                plots[item].write_figure(result.plot)
-        except BrokenPipeError:
-            raise
-        except terminal.USER_ERRORS as error:
-            failed, cause = True, terminal.describe(error)
-            if result is not None:
-                cause = f"could not write {getattr(error, 'filename', 'the result')}: {cause}"
-            elif json:
-                terminal.emit(item.about | {"error": cause})
-            terminal.say(f"error: {item}: {cause}")
-    if failed:
-        raise Exit(1)
+
+@dataclass(frozen=True)
+class _Hearing:
+    """All but the sound that decides a result, and the width of the table's first column."""
+
+    spec: Spec
+    selection: sounds.Selection
+    fmin_hz: float | None
+    fmax_hz: float | None
+    most: int | None
+    width: int
+
+    def of(
+        self, item: sounds.Item, outputs: dict[str, Output], sources: list[Output], progress: Any
+    ) -> Iterator[Told]:
+        window = self.selection.read(item, self.spec, several=bool(self.most))
+        from .. import inference  # so that a refusal need not wait for it
+
+        estimate: Any = inference.estimate_pitches if self.most else inference.estimate_pitch
+        options = {"fmin_hz": self.fmin_hz, "fmax_hz": self.fmax_hz, "channel": item.channel}
+        options |= {"max_pitches": self.most} if self.most else {}
+        heard = window.sound, window.rate_hz, self.spec, self.selection.seed_for(item.file)
+        result = estimate(*heard, **options, progress=progress)
+        source = sounds.provenance(item.file, window) | item.about
+        result = replace(result, source=source, notes=(*window.notes, *result.notes))
+        rows = _rows_of_several(result) if self.most else [_row(result)]
+        table = "\n".join(f"{item!s:{self.width}}  {row}".rstrip() for row in rows)
+        yield Told(result.summary(), [table, *result.notes])
+        if saved := outputs.get(".nc"):
+            result.to_netcdf(saved.path, stamp=saved.stamp)
+        if (wave := outputs.get(".wav")) and self.most:
+            wave.write_sound(result.sounds.sum(axis=0), window.rate_hz)
+        elif wave:
+            wave.write_sound(result.posterior.periodic.values, self.spec.sound.sample_rate_hz)
+        if sources:
+            _write_sources(result, sources)
+        if figure := outputs.get(".png"):
+            figure.write_figure(result.plot)
 
 
 def _write_sources(result: Pitches, outputs: list[Output]) -> None:

@@ -72,6 +72,12 @@ class Item:
     def _is_source(self) -> bool:
         return self.unmixed is not None and self.channel is not None
 
+    @property
+    def is_pipe(self) -> bool:
+        """Whether it is a named pipe, or a stream such as standard input."""
+        path = Path(self.file).absolute()
+        return path.is_fifo() or path.parts[1:2] in [("dev",), ("proc",)]
+
     def __str__(self) -> str:
         return f"{self.file}, source {self.channel}" if self._is_source else self.file
 
@@ -88,7 +94,7 @@ class Item:
         return self.unmixed or Recording(self.file)
 
 
-def items(names: list[str], channel: int | None, unmix: bool) -> list[Item]:
+def items(names: list[str], channel: int | None, unmix: bool = False) -> list[Item]:
     """One for each file, or for each source in each file."""
     if not unmix:
         return [Item(name, channel) for name in names]

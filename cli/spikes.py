@@ -1,12 +1,14 @@
 """``bayespitch spikes`` and ``bayespitch learn-kernels``."""
 
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from . import sounds, terminal
-from .batch import each_sound, many
+from .batch import Told, claimed, each_sound, many
 from .outputs import Force, Output, Outputs
 
 Sounds = Annotated[list[Path], Argument(help="Sound files or folders.", readable=False)]
@@ -27,26 +29,31 @@ def spikes(
     force: Force = False,
 ) -> None:
     """Encode each sound as spikes: kernels that are shifted and scaled, by matching pursuit."""
-    from ..analysis.coding.code import spike_code
     from ..analysis.coding.kernels import Kernels
 
     own, names = Kernels.load(kernels) if kernels else None, sounds.expand(files)
     outputs = Outputs("spikes", force, [*names, *filter(None, [kernels])])
+    items, targets = sounds.items(names, channel), {".csv": out, ".png": plot, ".wav": resynthesis}
+    wanted = zip(items, claimed(outputs, items, targets), strict=True)
+    each_sound(items, [partial(_coded, snr, own, *one) for one in wanted], json)
 
-    def coded(recording: Any, wanted: dict[str, Output], progress: Any) -> Any:
-        code = spike_code(
-            recording, recording.rate_hz, snr, kernels=own, channel=channel, progress=progress
-        )
-        if table := wanted.get(".csv"):
-            table.write_text(code.spikes.to_csv(index=False, lineterminator="\n"))
-        if figure := wanted.get(".png"):
-            figure.write_figure(code.plot)
-        if sound := wanted.get(".wav"):
-            sound.write_sound(code.resynthesise(), recording.rate_hz, as_it_is=True)
-        return code
 
-    targets = {".csv": out, ".png": plot, ".wav": resynthesis}
-    each_sound(names, outputs, targets, coded, lambda code: [repr(code), *code.notes], json)
+def _coded(
+    snr_db: float, kernels: Any, item: sounds.Item, outputs: dict[str, Output], progress: Any
+) -> Iterator[Told]:
+    from ..analysis.coding.code import spike_code
+
+    sound = item.opened()
+    code = spike_code(
+        sound, sound.rate_hz, snr_db, kernels=kernels, channel=item.channel, progress=progress
+    )
+    if table := outputs.get(".csv"):
+        table.write_text(code.spikes.to_csv(index=False, lineterminator="\n"))
+    if figure := outputs.get(".png"):
+        figure.write_figure(code.plot)
+    if wave := outputs.get(".wav"):
+        wave.write_sound(code.resynthesise(), sound.rate_hz, as_it_is=True)
+    yield Told(code.summary(), [f"{item}: {code!r}", *code.notes])
 
 
 @terminal.refusals()

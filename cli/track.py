@@ -1,15 +1,17 @@
 """``bayespitch track``."""
 
-import threading
-from contextlib import ExitStack, closing
+from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
 from . import sounds, terminal
+from .batch import Job, Told, each_sound
 from .outputs import Force, Output, Outputs, output_paths
 from .receipts import digest, read_receipt, write_receipt
 
@@ -28,9 +30,6 @@ class Columns(StrEnum):
 
 _WRITERS = {".notes.csv": "melody_to_csv", ".mid": "to_midi", ".PitchTier": "to_pitch_tier"}
 """The method of `PitchTrack` that writes each further file."""
-
-_DRAWING = threading.Lock()
-"""Matplotlib draws one figure at a time."""
 
 _MODEL = "A preset or a TOML spec. One with an ear is slow. [default: tracking, or several]"
 _COLUMNS = "full adds each frame's interval and more; mirex is time and f0 alone, for mir_eval."
@@ -68,7 +67,6 @@ def track(
     A rerun skips the sounds that are finished.
     """
     from ..inference.choices import widened
-    from ..inference.threads import spreading
     from ..models.loading import SEVERAL_PRESET, TRACKING_PRESET
 
     if max_pitches and (pitch_tier or columns is Columns.full):
@@ -79,54 +77,29 @@ def track(
     if out_dir.exists() and not out_dir.is_dir():
         raise ValueError(f"{out_dir}: --out-dir must be a folder, and this is a file")
     out_dir.mkdir(parents=True, exist_ok=True)
-    outputs, failed = Outputs("track", force, [*names, model]), False
+    outputs = Outputs("track", force, [*names, model])
     selection = sounds.Selection(None, None, channel, seed)
     paths = dict(zip(names, output_paths(out_dir, names, f".{kind}"), strict=True))
     suffixes = [s for s, wanted in zip(_WRITERS, (notes, midi, pitch_tier), strict=True) if wanted]
-    stopped, done = threading.Event(), 0
 
-    def report(step: str, frames: int, total: int) -> None:
-        if stopped.is_set():
-            raise KeyboardInterrupt
-        progress(step, *((done, len(todo)) if todo[1:] else (frames, total)))
-
-    def tracked(item: sounds.Item) -> dict[str, Any]:
+    def job_for(item: sounds.Item) -> Job:
         name, path = item.file, item.output(paths[item.file])
         try:
             table, *others = (
                 outputs.name(path.with_suffix(s), Path(name)) for s in [path.suffix, *suffixes]
             )
             figure = outputs.figure(path.with_suffix(".png"), Path(name)) if plot else None
-            job = _Job(item, spec, selection.seed_for(name), columns, max_pitches)
-            found = job.finish(
-                table, dict(zip(suffixes, others, strict=True)), figure, force, report
-            )
-            return item.about | {kind: str(path)} | found
         except terminal.USER_ERRORS as error:
-            return item.about | {"error": terminal.cause_for(name, error)}
+            return partial(_refused, error)
+        job = _Job(item, spec, selection.seed_for(name), columns, max_pitches)
+        return partial(job.tell, table, dict(zip(suffixes, others, strict=True)), figure, force)
 
-    records = spreading(tracked, todo)
-    label = f"{len(todo)} sounds" if todo[1:] else Path(names[0]).name
-    with terminal.progress_bar(label) as progress, closing(records):
-        try:
-            for item, record in zip(todo, records, strict=True):
-                done, failed = done + 1, failed or "error" in record
-                _tell(item, record, record.get(kind), json)
-        finally:
-            stopped.set()
-    if failed:
-        raise Exit(1)
+    each_sound(todo, list(map(job_for, todo)), json)
 
 
-def _tell(name: sounds.Item, record: dict[str, Any], path: str | None, json: bool) -> None:
-    if json:
-        terminal.emit(record)
-    if "error" in record:
-        terminal.say(f"error: {name}: {record['error']}")
-    elif not json:
-        counts = f"{record['voiced_frames']} of {record['frames']} frames voiced"
-        lines = [f"{name}: {counts}, {'already ' * record['skipped']}in {path}"]
-        print(*lines, *(f"  note: {note}" for note in record["notes"]), sep="\n", flush=True)
+def _refused(error: Exception, progress: Progress) -> Iterator[Told]:
+    """The job of a sound whose outputs cannot be had, which stops no other."""
+    raise error
 
 
 @dataclass(frozen=True)
@@ -138,6 +111,13 @@ class _Job:
     seed: int
     columns: Columns
     most: int | None
+
+    def tell(self, table: Output, *rest: Any) -> Iterator[Told]:
+        """`finish`, and say so."""
+        found = self.finish(table, *rest)
+        counts = f"{found['voiced_frames']} of {found['frames']} frames voiced"
+        line = f"{self.item}: {counts}, {'already ' * found['skipped']}in {table.path}"
+        yield Told({table.path.suffix[1:]: str(table.path)} | found, [line, *found["notes"]])
 
     def finish(
         self,
@@ -184,8 +164,7 @@ class _Job:
                 if suffix in strange and digest(temporary) != digest(output.path):
                     raise output.refusal("is not known to be this sound's track")
         if figure:
-            with _DRAWING:
-                figure.write_figure(result.plot)
+            figure.write_figure(result.plot)
         found = {
             "frames": result.time_s.size,
             "voiced_frames": result.voiced_frames,

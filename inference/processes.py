@@ -11,6 +11,8 @@ from typing import Any
 
 import joblib
 
+from .threads import reuse_memory
+
 
 @cache
 def lifeline() -> tuple[Any, Any]:
@@ -27,6 +29,7 @@ def follow_parent(watched: Any) -> None:
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to answer
+    reuse_memory()
     threading.Thread(target=watch, daemon=True).start()
 
 

@@ -104,16 +104,17 @@ class Chain:
 
 @kernel
 def diffuse(pair: Array, ratios: Array, heights: Array, out: Array) -> None:
-    """Convolve two rows with Σ h·r^|i − j|, by a recursion in each direction."""
-    count = pair.shape[1]
-    out[:] = 0.0
-    for ratio, height in zip(ratios, heights):  # noqa: B905  (numba has no `strict`)
-        up_0 = up_1 = down_0 = down_1 = 0.0
-        for i in range(count):
-            j = count - 1 - i
-            up_0, up_1 = ratio * up_0 + pair[0, i], ratio * up_1 + pair[1, i]
-            out[0, i] += height * up_0
-            out[1, i] += height * up_1
-            out[0, j] += height * ratio * down_0
-            out[1, j] += height * ratio * down_1
-            down_0, down_1 = ratio * down_0 + pair[0, j], ratio * down_1 + pair[1, j]
+    """Convolve two rows with Σ h·r^|i − j| over two terms, by a recursion in each direction."""
+    count, (near, far), (high, low) = np.uint64(pair.shape[1]), ratios, heights
+    a = b = c = d = 0.0
+    for i in range(count):
+        a, b = near * a + pair[0, i], far * b + pair[0, i]
+        c, d = near * c + pair[1, i], far * d + pair[1, i]
+        out[0, i], out[1, i] = high * a + low * b, high * c + low * d
+    a = b = c = d = 0.0
+    for step in range(count):
+        j = np.uint64(count - step - np.uint64(1))
+        out[0, j] += high * near * a + low * far * b
+        out[1, j] += high * near * c + low * far * d
+        a, b = near * a + pair[0, j], far * b + pair[0, j]
+        c, d = near * c + pair[1, j], far * d + pair[1, j]

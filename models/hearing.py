@@ -26,7 +26,8 @@ class Prepared:
 
 def check_finite(samples: Array, rate_hz: float, first: int = 0) -> None:
     """Refuse NaN and infinities in (samples, channels) that begin at a sound's sample `first`."""
-    if len(places := np.argwhere(~np.isfinite(samples))):
+    if not np.isfinite(samples).all():
+        places = np.argwhere(~np.isfinite(samples))
         raise ValueError(
             "the sound holds NaN or infinite samples, first at "
             f"{(first + places[0, 0]) / rate_hz:.3f} s in channel {places[0, 1]}"

@@ -37,7 +37,7 @@ def _numbers(sound: Sound, source: Source) -> list[Array]:
     return value_of([sound.noise_powers(), log_weights(sound, source)])
 
 
-@lru_cache(maxsize=128)
+@lru_cache(maxsize=512)
 def _spectrum(source: Source, window: Window, f0_hz: float) -> Spectrum:
     """Sounds of one length are screened at the same few periods."""
     return source.spectrum(window, f0_hz)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -37,7 +38,7 @@ class Anchor:
         self.mixture, self.likelihood, self.waveform = mixture, likelihood, waveform
         self.fit, self.f0_hz, self._kind = fit or mixture.unfitted(), f0_hz, curvature
         self._marginals: dict[Noise, Marginal] = {}
-        self.screens: dict[object, Array] = {}
+        self.screens: dict[object, Any] = {}
         """What the screen has made of it, on each grid."""
 
     @classmethod
@@ -78,8 +79,9 @@ class Anchor:
 
     def no_pitch_estimate(self) -> float:
         """The log-evidence of no pitch, to a few percent of its distance from `base`, cheaply."""
-        marginal, noise = self.marginal(self.mixture.noise_powers.max()), self.fit.noise(POWER)
-        if noise is marginal.noise or not self.likelihood.hides:
+        loudest = self.mixture.noise_powers.max()
+        marginal, noise = self.marginal(loudest), self.fit.noise(POWER)
+        if noise is self.fit.noise(loudest) or not self.likelihood.hides:
             return self.background_evidence(POWER)
         # Move the loudest factored background up to full power, as if the ear's error were stationary.
         samples = self.mixture.samples
@@ -97,17 +99,22 @@ class Anchor:
         return spread(lambda s: (self.marginal(powers[s[0]]), s), self.fit.sharing(powers.size))
 
     @cached_property
-    def base(self) -> Array:
-        """The evidence of each component before its source is added."""
+    def alone(self) -> Array:
+        """The evidence of the background alone, at each SNR."""
         alone = np.array(self.fit.log_weights(self.mixture.noise_powers))
         for marginal, snrs in self.backgrounds:
             alone[snrs] += marginal.log_evidence
-        return self.mixture.log_weights + alone[:, None, None]
+        return alone
+
+    @cached_property
+    def base(self) -> Array:
+        """The evidence of each component before its source is added."""
+        return self.mixture.log_weights + self.alone[:, None, None]
 
     def score(self, forms: Sequence[Covariances], wanted: Array) -> Array:
         """For the source at each of some periods: the `wanted` components' evidence, and else −inf."""
         gains = [
-            scoring.gains(forms[0], forms, marginal, self.mixture.powers[snrs], wanted[snrs])
+            scoring.remembered(forms, marginal, self.mixture.powers[snrs], wanted[snrs])
             for marginal, snrs in self.backgrounds
         ]
         return self.base + np.concatenate(gains, axis=1)

@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import lapack
 
-from ...models.arrays import Array
+from ...models.arrays import Array, kernel
 
 PANEL = 128
 
@@ -105,7 +105,8 @@ class Cholesky:
     def _single(self) -> Cholesky:
         def single(values: Array) -> Array:
             """Entries too small to matter would become subnormal, and slow."""
-            return np.where(np.abs(values) < 1e-15, 0, values).astype(np.float32)
+            _flush(values.ravel(), (out := np.empty(values.shape, np.float32)).ravel())
+            return out
 
         tail = {name: single(getattr(self, name)) for name in ("rows", "decay", "entries")}
         return replace(self, panels=list(map(single, self.panels)), **tail)  # type: ignore[arg-type]
@@ -134,3 +135,9 @@ class Cholesky:
                 state = own.decay.T @ state + own.rows[top:end].T @ out[top:end]
                 out[left - PANEL : left] -= own.entries[left // PANEL - 1].T @ state
         return out
+
+
+@kernel
+def _flush(values: Array, out: Array) -> None:
+    for i in range(values.size):
+        out[i] = values[i] if abs(values[i]) > 1e-15 else 0.0

@@ -8,19 +8,24 @@ Far from it, neighbouring channels ring so much alike that a hundred or two func
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from scipy.linalg import hankel, lapack
 
 from ...models.arrays import Array, kernel
 from ...models.covariances.noise import Noise
-from ...models.ears.filters import advance
+from ...models.ears.filters import GROUP, STAGES, whole_groups
 from ...models.ears.periphery import Periphery
-from ..threads import cores, spread
+from ...models.lanes import load, store
 from .banded import PANEL, Cholesky, Tail, invert_lower, panel_bounds, whole_panels
+from .sweep import swept
 
 _RING = 26.0
 """Time constants after which a filter's ringing is negligible."""
+
+_LEAST_SLOPE = 1e-12
+"""The products of smaller ones would be subnormal, and slow."""
 
 _TOLERANCE = 1e-4
 """What a basis may leave out of any one of the functions that it spans, as a share of its norm."""
@@ -44,12 +49,12 @@ class Bands:
 
     def add_to(self, block: Array, top: int, left: int) -> None:
         """Add Λ's lower triangle to a block of a larger matrix."""
-        end, ringing = top + len(block), _ringing(self.ear)
-        rows, first = np.zeros((len(block), end - left)), self.width + 1
+        end, ringing = top + len(block), _ringing(self.ear, self.states.dtype)
+        rows, first = np.zeros((len(block), end - left), ringing.dtype), self.width + 1
         while first < min(end - left, ringing.shape[1]):
             lags = slice(first, min(2 * first + 128, end - left, ringing.shape[1]))
             live = _live(self.ear, first)
-            rows[:, lags] = self.states[top:end, : 8 * live] @ ringing[: 8 * live, lags]
+            np.matmul(self.states[top:end, : 8 * live], ringing[: 8 * live, lags], rows[:, lags])
             first = lags.stop
         _add_diagonals(block, top - left, self.near[top:end], rows)
 
@@ -88,6 +93,7 @@ class Bands:
         for top in range(reach + PANEL, samples, PANEL):
             states = (
                 self.states[top : top + PANEL]
+                .astype(float)
                 .view(complex)
                 .reshape(-1, len(self.ear.gammatone.poles), 4)
             )
@@ -106,28 +112,16 @@ def curvature(
     """Λ at a waveform. The exact Hessian adds the residuals' product with r″.
 
     Gauss-Newton's adds whatever `hidden` makes of the filters' outputs, as a curvature in each of them.
+    That is an approximation, beside which the rounding of single precision is nothing.
     """
-    motion = ear.gammatone.forward(waveform)
+    motion = ear.gammatone.forward(waveform.astype(np.float32 if hidden else float))
     rate, slope = ear.rectifier(motion)
     extra = hidden(ear, motion) if hidden else np.zeros_like(slope)
     if exact:
         residual = response - ear.low_pass.forward(rate)
         extra = -ear.rectifier.bend(motion) * ear.low_pass.adjoint(residual) / ear.noise_sd**2
-    slope = slope / ear.noise_sd
-    samples, channels = slope.shape
-    reach = ear.low_pass.taps.size - 1
-    tables = _overlaps(ear), ear.low_pass.taps, *_shared_smoothing(ear)
-    coefficients = ear.gammatone.coefficients
-    impulse = ear.gammatone.forward(np.eye(1, reach + 1)[0])
-    states = np.empty((samples, channels, 8))
-
-    def sweep(part: slice) -> Array:
-        arrays = [np.ascontiguousarray(a[:, part]) for a in (slope, extra, coefficients, impulse)]
-        return _sweep(*arrays, *tables, states, part.start)
-
-    share = 8 * -(-channels // (8 * cores()))
-    near = sum(spread(sweep, [slice(c, c + share) for c in range(0, channels, share)]))
-    return Bands(np.asarray(near), states.reshape(samples, -1), ear)
+    slope *= (np.abs(slope) > _LEAST_SLOPE) / ear.noise_sd
+    return Bands(*swept(ear, slope, extra, _overlaps(ear), *_shared_smoothing(ear)), ear)
 
 
 @lru_cache(maxsize=8)
@@ -149,12 +143,19 @@ def _live(ear: Periphery, lag: int) -> int:
 
 
 @lru_cache(maxsize=4)
-def _ringing(ear: Periphery) -> Array:
+def _ringing(ear: Periphery, dtype: Any = float) -> Array:
     """(channel × 8, lag): the output from each unit state that is set at the last near lag."""
     reach = ear.low_pass.taps.size - 1
     lags = int(_reaches(ear).max()) - reach
-    ringing = _ring(ear.gammatone.coefficients, reach + 1, lags)
-    return np.where(np.abs(ringing) < 1e-30, 0, ringing).reshape(-1, reach + 1 + lags)
+    steps = np.arange(1, lags + 1)
+    stages = np.array([np.ones(lags), steps, np.cumsum(steps), np.cumsum(np.cumsum(steps))])
+    envelopes = np.array([STAGES[j:] @ stages[: 4 - j] for j in range(4)])
+    turns = ear.gammatone.coefficients[2, :, None] * ear.gammatone.poles[:, None] ** steps
+    turns[np.abs(turns) < 1e-25] = 0
+    ringing = np.zeros((len(turns), 4, 2, reach + 1 + lags), dtype)
+    for part, own in enumerate([turns.real, -turns.imag]):
+        np.multiply(own[:, None], envelopes, out=ringing[:, :, part, reach + 1 :])
+    return ringing.reshape(-1, reach + 1 + lags)
 
 
 def _basis(ear: Periphery, rows: Array) -> Array:
@@ -191,96 +192,6 @@ def _shared_ringing(ear: Periphery, reach: int) -> tuple[Array, Array, Array]:
 
 
 @kernel
-def _ring(coefficients: Array, delay: int, lags: int) -> Array:
-    channels = coefficients.shape[1]
-    ringing = np.zeros((channels, 8, delay + lags))
-    silence, out = np.zeros(channels), np.empty(channels)
-    for j in range(8):
-        state = np.zeros((8, channels))
-        for c in range(channels):
-            state[j, c] = 1.0
-        for lag in range(delay, delay + lags):
-            advance(state, coefficients, silence, out)
-            for c in range(channels):
-                ringing[c, j, lag] = out[c]
-    return ringing
-
-
-@kernel
-def _sweep(
-    slope: Array,
-    extra: Array,
-    coefficients: Array,
-    impulse: Array,
-    overlaps: Array,
-    taps: Array,
-    shapes: Array,
-    weights: Array,
-    states: Array,
-    first_channel: int,
-) -> Array:
-    """Fill `states` and return the near diagonals, from the last row of Λ to the first.
-
-    With the cascade as state ← A·state + e·input and output cᵀ·state, the sweep carries
-    Z = Σ Aᵗ⁻ⁿe W[t, u] (Aᵘ⁻ⁿe)ᵀ over t, u ≥ n. Then Λ[n, n] = cᵀZc, and the rest of the row is
-    the cascade run on from the state Zc, driven by the part of W that straddles n.
-    """
-    samples, channels = slope.shape
-    reach = len(overlaps) - 1
-    near = np.zeros((samples, reach + 1))
-    z, turned = np.zeros((8, 8, channels)), np.zeros((8, 8, channels))
-    state, drive, out = np.zeros((8, channels)), np.zeros(channels), np.zeros(channels)
-    later = np.zeros((8, channels))
-    ahead, straddling = np.zeros((reach + 1, channels)), np.zeros((reach + 1, channels))
-    smoothing, mixed_ahead = np.zeros_like(weights), np.zeros((len(weights), channels))
-    for n in range(samples - 1, -1, -1):
-        left = min(reach, samples - 1 - n)
-        # later = Σₖ Aᵏ⁻¹e W[n + k, n]
-        later.fill(0.0)
-        for k in range(left, 0, -1):
-            overlap = overlaps[min(samples - 1 - n - k, reach), k]
-            for c in range(channels):
-                drive[c] = overlap * slope[n + k, c] * slope[n, c]
-            advance(later, coefficients, drive, out)
-        # Z ← A(AZ + e·laterᵀ)ᵀ + e(A·later + e·W[n, n])ᵀ, by a step on columns and one on rows
-        for j in range(8):
-            advance(z[j], coefficients, later[j], out)
-            for i in range(8):
-                for c in range(channels):
-                    turned[i, j, c] = z[j, i, c]
-        for c in range(channels):
-            drive[c] = overlaps[left, 0] * slope[n, c] ** 2 + extra[n, c]
-        advance(later, coefficients, drive, out)
-        for i in range(8):
-            advance(turned[i], coefficients, later[i], state[i])
-        z, turned = turned, z
-        for c in range(channels):
-            mixed = 6 * state[6, c] - 12 * state[4, c] + 7 * state[2, c] - state[0, c]
-            near[n, 0] += coefficients[2, c] * mixed
-        # straddling[d] = Σⱼ W[n − d, n + j]·b[j], but for the slope at n − d
-        for j in range(left + 1):
-            for c in range(channels):
-                ahead[j, c] = slope[n + j, c] * impulse[j, c]
-            if samples - 1 - n <= reach:  # one more output of the low-pass is within the window
-                for r in range(len(weights)):
-                    smoothing[r, j] += weights[r, left] * taps[left - j]
-        np.dot(smoothing, ahead, mixed_ahead)
-        np.dot(shapes, mixed_ahead, straddling)
-        for d in range(1, min(reach, n) + 1):
-            for c in range(channels):
-                drive[c] = slope[n - d, c] * straddling[d, c]
-            advance(state, coefficients, drive, out)
-            total = 0.0
-            for c in range(channels):
-                total += out[c]
-            near[n, d] = total
-        for c in range(channels):
-            for i in range(8):
-                states[n, first_channel + c, i] = state[i, c]
-    return near
-
-
-@kernel
 def _add_diagonals(block: Array, diagonal: int, near: Array, far: Array) -> None:
     for row in range(len(block)):
         for lag in range(min(diagonal + row + 1, far.shape[1])):
@@ -303,15 +214,18 @@ def curvature_spectrum(ear: Periphery, waveform: Array, cycles_per_sample: Array
     """The diagonal of Λ in frequency: how precisely the response gives each part of the spectrum."""
     grid, power, cosines = _spectral_tables(ear)
     slope = ear.rectifier(ear.gammatone.forward(waveform.astype(np.float32)))[1]
-    passed = cosines @ _lagged_means(slope, cosines.shape[1])
+    slopes = whole_groups(slope, np.float32)
+    _lagged_sums(slopes, sums := np.zeros((cosines.shape[1], slopes.shape[1]), np.float32))
+    passed = cosines @ sums[:, : slope.shape[1]] / len(slope)
     return np.interp(cycles_per_sample, grid, np.sum(power * np.maximum(passed, 0), axis=1))
 
 
 @kernel
-def _lagged_means(values: Array, lags: int) -> Array:
-    means = np.zeros((lags, values.shape[1]), values.dtype)
-    for t in range(len(values)):
-        for lag in range(min(lags, t + 1)):
-            for c in range(values.shape[1]):
-                means[lag, c] += values[t, c] * values[t - lag, c]
-    return means / len(values)
+def _lagged_sums(values: Array, sums: Array) -> None:
+    for first in range(0, len(values), 16):  # short runs overlap in the processor
+        for lag in range(len(sums)):
+            for c in range(0, values.shape[1], GROUP):
+                own = load(sums, (lag, c), GROUP)
+                for t in range(max(first, lag), min(first + 16, len(values))):
+                    own = own + load(values, (t, c), own) * load(values, (t - lag, c), own)
+                store(sums, (lag, c), own)

@@ -12,10 +12,11 @@ from typing import Any
 import numpy as np
 from scipy import fft
 
-from ...models.arrays import Array, kernel
+from ...models.arrays import Array, filler, kernel
 from ...models.covariances.gaussians import condition
 from ...models.covariances.noise import Noise
 from ...models.covariances.partials import Basis
+from ...models.lanes import item, load, store
 from .banded import invert_lower
 
 RIDGE = 2e-6
@@ -24,6 +25,9 @@ the variances of z sum to about 2P."""
 
 _SINGLE_UP_TO = 5e4
 """Of xᵀN⁻¹x. A solve in single precision loses 6e-6 of that, so at most 0.3 nats."""
+
+_RUN = 8
+"""Four rows of so many numbers fill the registers."""
 
 _PADDING = 12
 """Points of a periodogram to a bin, so that cubic interpolation errs by under 0.01%."""
@@ -72,7 +76,10 @@ class Measurement:
 
     def gains(self, covariances: Array, power: float) -> Array:
         """The gain in log-evidence under z ~ N(0, power·C), for each C."""
-        return self.height + _log_densities(self.estimate, self.error, covariances, power)
+        out, size = np.full(len(covariances), self.height), self.estimate.size
+        work = np.zeros((size + 3, (size + _RUN) // 16 * 16 + 24))  # an odd number of cache lines
+        _log_densities(self.estimate, self.error, covariances, power, work, out)
+        return out
 
     def slopes(
         self, covariances: Array, power: float, shares: Array, in_projection: bool
@@ -130,22 +137,47 @@ def _invert_lower(root: Array) -> Array:
     return inverse
 
 
-@kernel
-def _log_densities(estimate: Array, error: Array, covariances: Array, power: float) -> Array:
+@filler
+def _log_densities(
+    estimate: Array, error: Array, covariances: Array, power: float, work: Array, out: Array
+) -> None:
+    """By Cholesky's method on the rows of [error + power·C | estimate], four at a time.
+
+    At these sizes LAPACK's takes two to four times as long. `work` has room for the rows to overrun.
+    """
     size = estimate.size
-    out, total, whitened = np.zeros(len(covariances)), np.empty((size, size)), np.empty(size)
     for s in range(len(covariances)):
         for i in range(size):
-            for j in range(size):
-                total[i, j] = error[i, j] + power * covariances[s, i, j]
-        root = np.linalg.cholesky(total)
-        for i in range(size):
-            rest = estimate[i]
-            for j in range(i):
-                rest -= root[i, j] * whitened[j]
-            whitened[i] = rest / root[i, i]
-            out[s] -= 0.5 * whitened[i] ** 2 + np.log(root[i, i])
-    return out
+            first = i - i % _RUN
+            row, own, prior = work[i, first:], error[i, first:], covariances[s, i, first:]
+            for j in range(size - first):
+                row[j] = own[j] + power * prior[j]
+            work[i, size] = estimate[i]
+        for i in range(0, size, 4):
+            for j in range(i - i % _RUN, size + 1, _RUN):
+                a, b = load(work, (i, j), _RUN), load(work, (i + 1, j), _RUN)
+                c, d = load(work, (i + 2, j), _RUN), load(work, (i + 3, j), _RUN)
+                for k in range(i):
+                    above = load(work, (k, j), _RUN)
+                    a, b = a - item(work, (k, i)) * above, b - item(work, (k, i + 1)) * above
+                    c, d = c - item(work, (k, i + 2)) * above, d - item(work, (k, i + 3)) * above
+                for r, reduced in enumerate((a, b, c, d)):
+                    store(work, (i + r, j), reduced)
+            for r in range(i, min(i + 4, size)):
+                for k in range(i, r):
+                    weight = work[k, r]
+                    for j in range(i, size + 1, _RUN):
+                        store(
+                            work,
+                            (r, j),
+                            load(work, (r, j), _RUN) - weight * load(work, (k, j), _RUN),
+                        )
+                if work[r, r] <= 0:
+                    raise np.linalg.LinAlgError("Matrix is not positive definite")
+                scale = 1 / np.sqrt(work[r, r])
+                for j in range(i, size + 1, _RUN):
+                    store(work, (r, j), scale * load(work, (r, j), _RUN))
+                out[s] += np.log(scale) - 0.5 * work[r, size] ** 2
 
 
 class Marginal:
@@ -213,7 +245,8 @@ class HiddenMarginal(Marginal):
     def _hide(self, bases: list[Basis], grams: list[Array], roughly: bool) -> None:
         """The bases share one large solve."""
         dtype = np.float32 if roughly and self._may_round else np.float64
-        unseen = self.factor.whiten(np.hstack([b.weighted(self.noise, dtype) for b in bases]))
+        columns = [basis.weighted(self.noise, dtype) for basis in bases]
+        unseen = self.factor.whiten(np.hstack(columns) if len(bases) > 1 else columns[0])
         ends = np.cumsum([len(gram) for gram in grams])
         for gram, part in zip(grams, np.split(unseen, ends[:-1], axis=1), strict=True):
             gram[np.diag_indices_from(gram)] *= 1 + 100 * float(np.finfo(dtype).eps)  # for rounding
@@ -259,4 +292,4 @@ class Expansion(Observation):
     is_exact: bool = False
 
     def against(self, noise: Noise) -> HiddenMarginal:
-        return HiddenMarginal(self, noise)
+        return HiddenMarginal(self, noise if self.is_exact else noise.shortened)

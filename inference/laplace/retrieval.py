@@ -193,9 +193,10 @@ class _Loop:
     ) -> Array:
         """Envelopes leave the carriers' common phase free, but splatter and noise below them do not."""
         turns = np.where(self.unknown, np.exp(2j * np.pi * np.arange(12) / 12)[:, None], 1)
+        single = response.astype(np.float32)
         return max(
             map(synthesise, series * turns),
-            key=lambda waveform: self.ear.log_likelihood(waveform, response)[0],
+            key=lambda waveform: self.ear.log_likelihood(waveform, single)[0],
         )
 
 

@@ -14,6 +14,7 @@ from ...models.sources.spectra import Bands
 from ...models.sources.wandering import Pulsing
 from .gaussian import Marginal, Measurement
 from .wander import Heard, masking
+from .wander_spectra import Expected
 
 _STACK_BYTES = 2**21
 """Covariances are made this many at a time, which keeps them in the cache."""
@@ -51,6 +52,19 @@ def flops(form: Covariances, samples: int, hidden: bool, counts: Array) -> float
     raise NotImplementedError
 
 
+def remembered(
+    forms: Sequence[Covariances], marginal: Marginal, powers: Array, wanted: Array
+) -> Array:
+    """`gains`, of which a marginal works each out once. A search comes back to its peaks often."""
+    if len(forms) > 1 or forms[0].key is None:
+        return gains(forms[0], forms, marginal, powers, wanted)
+    key = forms[0].key, powers.tobytes()
+    known = marginal.kept.setdefault(key, np.full(wanted.shape, np.nan))
+    if (new := wanted & np.isnan(known)).any():
+        known[new] = gains(forms[0], forms, marginal, powers, new)[0, new]
+    return np.where(wanted, known, -np.inf)[None]
+
+
 @gains.register
 def _low_rank_gains(
     first: LowRank, forms: Sequence[LowRank], marginal: Marginal, powers: Array, wanted: Array
@@ -65,7 +79,7 @@ def _low_rank_gains(
                 if size != measured:
                     measurement, measured = projection.leading(size).as_measurement(), size
                 stacks = min(shapes.size, 1 + shapes.size * 8 * size**2 // _STACK_BYTES)
-                for some in np.array_split(shapes, stacks):
+                for some in np.array_split(shapes, stacks) if stacks > 1 else [shapes]:
                     covariances = form.covariances(timbre, some)
                     for level in np.flatnonzero(wanted[:, timbre].any(axis=1)):
                         own[level, timbre, some] = measurement.gains(covariances, powers[level])
@@ -124,9 +138,10 @@ def _stationary_flops(form: Stationary, samples: int, hidden: bool, counts: Arra
 def _pulsing_gains(
     first: Pulsing, forms: Sequence[Pulsing], marginal: Marginal, powers: Array, wanted: Array
 ) -> Array:
-    heard, spectra = Heard.of(marginal, first.spectrum), (form.spectrum for form in forms)
-    found = [heard.gains(np.array([s.lines.f0]), s, s, np.zeros(1), powers)[0] for s in spectra]
-    return np.where(wanted, np.array(found, float), -np.inf)
+    spectra = (form.spectrum for form in forms)
+    expected = Expected.of([(np.array([s.lines.f0]), s, s) for s in spectra])
+    found = Heard.of(marginal, first.spectrum).gains(expected, powers)
+    return np.where(wanted, found.transpose(3, 1, 2, 0).astype(float), -np.inf)
 
 
 @explain.register
@@ -155,7 +170,7 @@ def _either_gains(
     out = np.full((len(forms), *wanted.shape), -np.inf)
     for place, *own in zip(first.source.places, *(form.forms for form in forms), strict=True):
         if (mask := wanted[:, *place]).any():
-            out[..., *place] = gains(own[0], own, marginal, powers, mask)
+            out[..., *place] = remembered(own, marginal, powers, mask)
     return out
 
 

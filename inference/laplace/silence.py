@@ -23,7 +23,7 @@ _TURNS, _POINTS, _SAMPLES = 12, 2000, 256
 def hidden_curvature(ear: Periphery, motion: Array) -> Array:
     """(time, channel): the curvature in each filter's output, from the rate that its uncertainty adds."""
     variances = _variances(ear)
-    added = _added_rate(ear, motion.astype(np.float32), variances)
+    added = _added_rate(ear, motion, variances)
     smooth = ear.low_pass.adjoint(ear.low_pass.forward(added))
     return np.maximum(added * smooth, 0) * _weights(ear, variances)
 

@@ -96,7 +96,7 @@ class Gaussian:
             [mass for mass, f in zip(masses, mixture.families, strict=True) if f.noise is noise]
         )
         roots = []
-        for family in mixture.for_rows().families:
+        for family in mixture.families:
             if family.noise is noise:
                 mean = np.tensordot(np.exp(family.log_weights - total), family.covariances, 1)
                 variances, axes = np.linalg.eigh(mean)

@@ -121,7 +121,7 @@ class Problem:
         fit, search = self.fit, self._search
         component = leader(self._scores[None], self.f0_hz)[1] if self.f0_hz else None
         for _ in range(_COLOUR_TURNS):
-            slopes = search.prior(component, fit).for_rows().log_density(waveforms)[1]
+            slopes = search.prior(component, fit).log_density(waveforms)[1]
             fit = search.recoloured(component, fit, slopes, 0.0)
         return fit
 
@@ -134,7 +134,7 @@ class Problem:
     @cached_property
     def density(self) -> Density:
         """The prior's."""
-        return self.prior.for_rows().log_density
+        return self.prior.log_density
 
     @cached_property
     def joint(self) -> Heard:

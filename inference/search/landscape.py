@@ -12,7 +12,7 @@ from ..laplace import scoring
 from ..laplace.anchor import Anchor
 from ..threads import spread
 from . import tuning
-from .screen import Grid, local_maxima, log_sum_rows, parabola, screen
+from .screen import Grid, local_maxima, parabola, screen
 
 
 def best_total(components: Array) -> float:
@@ -76,11 +76,13 @@ class Landscape:
         rough: bool = False,
     ) -> None:
         self.anchors, self.grid, self.prior, self.mixture = anchors, grid, prior, grid.mixture
-        self._gains = spread(lambda anchor: screen(anchor, grid), anchors)
+        self._screens = spread(lambda anchor: screen(anchor, grid), anchors)
         self.bases = np.array([log_sum_exp(anchor.base, axis=2) for anchor in anchors])
         self._shapes = np.zeros(self.mixture.shape[1:], bool)
         self._shapes[..., self.mixture.source.broadest] = True
-        self._screen_sees_all = rough or self._shapes.all()
+        self._margin = self._class_margin = tuning.UNSEEN_BY_SCREEN
+        if rough or self._shapes.all():
+            self._margin, self._class_margin = tuning.ROUGH_MARGIN, tuning.ROUGH_CLASS_MARGIN
         self._shapes = (self._shapes | (not rough)) & np.isfinite(self.mixture.log_weights[0])
 
     def log_prior(self, log_f0: Array) -> Array:
@@ -92,11 +94,7 @@ class Landscape:
     @cached_property
     def _by_anchor(self) -> Array:
         """(anchor, node): the screen's heights."""
-        heights = [
-            log_sum_rows(gains.reshape(len(gains), -1), base.ravel())
-            for gains, base in zip(self._gains, self.bases, strict=True)
-        ]
-        return np.array(heights) + self.log_prior(self.grid.nodes)
+        return np.array([own.heights for own in self._screens]) + self.log_prior(self.grid.nodes)
 
     @cached_property
     def screened(self) -> Array:
@@ -126,14 +124,12 @@ class Landscape:
 
     def gain(self, cell: int) -> float:
         """The most that the screen credits to a source in a cell."""
-        return max(float(gains[cell].max()) for gains in self._gains)
+        return max(float(own.at(cell).max()) for own in self._screens)
 
     def plausible(self, cell: int) -> Array:
         """The components that the screen does not rule out near a cell."""
-        gains = np.array([gain[cell] for gain in self._gains])
-        classes, margin, near = gains + self.bases, tuning.UNSEEN_BY_SCREEN, tuning.UNSEEN_BY_SCREEN
-        if self._screen_sees_all:
-            margin, near = tuning.ROUGH_MARGIN, tuning.ROUGH_CLASS_MARGIN
+        gains = np.array([own.at(cell) for own in self._screens])
+        classes, margin, near = gains + self.bases, self._margin, self._class_margin
         tops, doubt, floor = np.empty((3, *classes.shape))
         for rows, _ in self.mixture.source.places:  # the screen errs in its own way for each kind
             ranked = np.sort(classes[..., rows].reshape(len(classes), -1))[:, None]
@@ -141,7 +137,8 @@ class Landscape:
             floor[..., rows] = ranked[..., -tuning.MOST_DOUBTFUL_CLASSES :][..., :1]
             doubt[..., rows] = gains[..., rows].max(axis=(1, 2), keepdims=True, initial=0)
         doubt *= tuning.SCREEN_ERROR
-        floor = np.minimum(tops - near, np.maximum(tops - doubt, floor))
+        misranking = np.minimum(doubt, np.maximum(tuning.MISRANKED_SHARE * doubt, tuning.MISRANKED))
+        floor = np.minimum(tops - near, np.maximum(tops - misranking, floor))
         running = tops + 2 * doubt >= np.max(tops - 2 * doubt) - margin
         for index, anchor in enumerate(self.anchors):
             if anchor.f0_hz:
@@ -181,8 +178,18 @@ class Landscape:
         guess, _, sd = parabola(self.grid.nodes[top - 1 : top + 2], heights[top - 1 : top + 2])
         if log_f0 is None:
             log_f0 = float(np.clip(guess, *self.grid.edges[[top - 1, top + 2]]))
-        components = self.components(log_f0, wanted)
+        components = self._bounded(cell, log_f0, wanted)
         return Peak(log_f0, best_total(components), min(sd, self.widest(log_f0)), components, cell)
+
+    def _bounded(self, cell: int, log_f0: float, wanted: Array) -> Array:
+        """`components`, but an anchor with no pitch is left out if it cannot come near the others."""
+        has_period = np.array([bool(anchor.f0_hz) for anchor in self.anchors])
+        found = self.components(log_f0, wanted & has_period[:, None, None, None])
+        doubts = [tuning.SCREEN_ERROR * own.at(cell).max(initial=0) for own in self._screens]
+        reach = self._by_anchor[:, cell] + tuning.BOUND_DOUBTS * np.array(doubts) + self._margin
+        if not (rest := wanted & (~has_period & (reach > found.max()))[:, None, None, None]).any():
+            return found
+        return np.maximum(found, self.components(log_f0, rest))
 
     def visit_at(self, f0_hz: float) -> Peak:
         """The exact height at one period."""

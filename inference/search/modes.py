@@ -36,6 +36,11 @@ def _is_clear(seen: Landscape) -> bool:
     return bool(seen.gain(int(seen.maxima[0])) > tuning.CLEAR_SHARE * whole)
 
 
+def _repeats(peak: Peak, best: Peak) -> bool:
+    """Whether its period is a multiple of the best, whose fit it can then copy."""
+    return peak is not best and is_submultiple(*np.exp([peak.log_f0, best.log_f0]))
+
+
 class Search:
     """Finds the anchors for one response."""
 
@@ -74,10 +79,10 @@ class Search:
             new = [p for p in self._contenders(peaks, least) if not self._among(p.leader[1], tried)]
             if not new or done == tuning.ROUNDS:
                 break
-            jobs = [
-                (anchors[p.leader[0]], p.leader[1], p.log_mass > alone + tuning.CONTENTION)
-                for p in new
+            sure = [
+                p.log_mass > alone + tuning.CONTENTION and not _repeats(p, peaks[0]) for p in new
             ]
+            jobs = [(anchors[p.leader[0]], p.leader[1], s) for p, s in zip(new, sure, strict=True)]
             anchors = self._with(anchors, spread(lambda job: self.refit(*job), jobs))
             tried += [job[1].f0_hz for job in jobs] + [a.f0_hz for a in anchors if a.f0_hz]
         return self._useful(anchors, peaks)
@@ -194,7 +199,13 @@ class Search:
         """The peaks that might win at their own modes."""
         best = max((peak.log_mass for peak in peaks), default=alone)
         lowest = max(best - tuning.CONTENTION, alone + tuning.LEAST_LEAD)
-        return [peak for peak in peaks[:2] if peak.log_mass > lowest]
+        trailing = best - tuning.TRAILING if best > alone + tuning.CONVINCING else -np.inf
+        return [
+            peak
+            for peak in peaks[:2]
+            if peak.log_mass > lowest
+            and not (peak.log_mass < trailing and _repeats(peak, peaks[0]))
+        ]
 
     def _with(self, anchors: list[Anchor], refits: list[Anchor]) -> list[Anchor]:
         """Add refits. One in the basin of the fit with no pitch replaces it, if the background is known.

@@ -8,9 +8,9 @@ above phase locking a first waveform has the wrong phases: `envelope_rate` does 
 import numpy as np
 from scipy import fft
 
-from ...models.arrays import Array, kernel
+from ...models.arrays import Array, filler, inline
 from ..laplace.gaussian import spectrum_axis
-from ..laplace.periodogram import comb, interpolate
+from ..laplace.periodogram import BLOCK, comb, cubic
 from . import tuning
 from .screen import Grid, local_maxima
 
@@ -28,31 +28,35 @@ def propose(waveform: Array, grid: Grid, floor: float) -> list[tuple[float, floa
     edges = np.geomspace(100, rate_hz / 2 + 100, tuning.BANDS + 1) - 100
     f0_hz = np.exp(grid.nodes)
     scale = size / rate_hz
-    gains = _gains(
-        energy,
-        4 * twice / samples,
-        edges * scale,
-        f0_hz * scale,
-        size / samples,
-        floor,
-        tuning.COST_OF_A_BAND,
-    )
+    captured, spacings = np.pad(4 * twice / samples, (0, 4)).astype(np.float32), f0_hz * scale
+    gains, settings = np.zeros(f0_hz.size), (size / samples, floor, tuning.COST_OF_A_BAND)
+    for first in range(0, gains.size, BLOCK):
+        some = slice(first, first + BLOCK)
+        teeth = comb(captured, spacings[some], np.arange(1, twice.size / spacings[first] + 1))
+        _gains(
+            energy,
+            np.ascontiguousarray(teeth),
+            edges * scale,
+            spacings[some],
+            *settings,
+            gains[some],
+        )
     cells = local_maxima(gains)[:2]
     return [(f0_hz[cell], gains[cell]) for cell in cells if gains[cell] > tuning.LEAST_GAIN]
 
 
-@kernel
+@filler
 def _gains(
     energy: Array,
-    captured: Array,
+    teeth: Array,
     edges: Array,
     spacings: Array,
     bin_width: float,
     floor: float,
     cost: float,
-) -> Array:
+    out: Array,
+) -> None:
     """Band by band, how much better two levels fit, on and off the harmonics, than one."""
-    out = np.zeros(spacings.size)
     for i, spacing in enumerate(spacings):
         low, rank, clearance = 0.0, 1, min(spacing / 2, 3 * bin_width)
         # Neighbouring harmonics overlap in a short window, which limits how empty the gaps can be.
@@ -63,22 +67,24 @@ def _gains(
                 high = min(nearest + clearance, edges[-1])
             count, harmonic = 0, 0.0
             while rank * spacing < high:
-                harmonic += interpolate(captured, rank * spacing)
+                harmonic += teeth[rank - 1, i]
                 count, rank = count + 1, rank + 1
-            bins, total = (
-                (high - low) / bin_width,
-                interpolate(energy, high) - interpolate(energy, low),
-            )
-            low = max(low, high)
+            start, bins, low = low, (high - low) / bin_width, max(low, high)
             if count == 0 or bins < 1.1 * _LOBE * count:
                 continue
+            total = _at(energy, high) - _at(energy, start)
             off = (max(total - harmonic, 0) + overlap * total) / (bins - _LOBE * count) + floor
             on = harmonic / (_LOBE * count) + floor
             if on > off:
                 free = bins / _LOBE
                 gain = free * np.log((total / bins + floor) / off) - count * np.log(on / off)
                 out[i] += max(gain - cost, 0)
-    return out
+
+
+@inline
+def _at(values: Array, place: float) -> float:
+    i = min(max(int(place), 1), values.size - 3)
+    return cubic(values[i - 1], values[i], values[i + 1], values[i + 2], place - i)
 
 
 def is_submultiple(f0_hz: float, leader_hz: float) -> bool:
@@ -114,6 +120,5 @@ def envelope_rate(channels: Array, rate_hz: float, low_hz: float) -> float | Non
     lagged = fft.irfft(np.sum(np.abs(fft.rfft(tapered, size, axis=0)) ** 2, axis=1))
     fine = np.abs(fft.rfft(fft.fftshift(lagged), 8 * size))
     cycles = np.geomspace(0.97 / (lag + 0.5), 1.03 / (lag - 0.5), 600)
-    return float(
-        rate_hz * cycles[comb(fine, cycles * 8 * size, np.arange(1.0, 9)).sum(axis=1).argmax()]
-    )
+    teeth = comb(np.pad(fine, (0, 4)), cycles * 8 * size, range(1, 9))
+    return float(rate_hz * cycles[teeth.sum(axis=0).argmax()])

@@ -6,22 +6,26 @@ where the exact evidence is needed.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property, singledispatch
+from functools import cached_property, lru_cache, singledispatch
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from ...models.arrays import Array, kernel, log_sum_exp
+from ...models.arrays import Array, log_sum_exp
 from ...models.mixture import Mixture
 from ...models.sources.impulse_response import MAX_PERIOD_SAMPLES, TAPER_FROM
 from ...models.sources.spectra import Bands, Lines, Spectrum, Wander
 from ..laplace.anchor import Anchor
 from ..laplace.gaussian import Marginal
-from ..laplace.periodogram import Periodogram, rows_at
+from ..laplace.periodogram import Periodogram, comb, cubic_at
 from ..laplace.wander import Heard
+from ..laplace.wander_spectra import Expected
 from ..threads import spread
 from . import tuning
+
+_CACHED = 60_000
+"""How many numbers are summed at a time, which keeps them in the cache."""
 
 
 def local_maxima(values: Array) -> Array:
@@ -39,22 +43,6 @@ def parabola(points: Array, heights: Array) -> tuple[float, float, float]:
         return points[1], heights[1], np.inf
     top = (points[0] + points[1]) / 2 + slopes[0] / bend
     return top, heights[1] + 0.5 * bend * (top - points[1]) ** 2, bend**-0.5
-
-
-@kernel
-def log_sum_rows(rows: Array, offsets: Array) -> Array:
-    """log Σ exp(row + offsets), without the many terms that could not move it."""
-    out = np.empty(len(rows))
-    for i, row in enumerate(rows):
-        top, total = -1e300, 0.0
-        for k in range(row.size):
-            top = max(top, row[k] + offsets[k])
-        for k in range(row.size):
-            term = row[k] + offsets[k] - top
-            if term > -12:
-                total += np.exp(np.float32(term))
-        out[i] = top + np.log(total)
-    return out
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,52 +110,72 @@ class Grid:
         ]
 
 
-def screen(anchor: Anchor, grid: Grid) -> Array:
-    """(node, snr, timbre): the approximate gain of each class of components over the anchor's base."""
-    for own in grid.kinds:
-        if own not in anchor.screens:
-            parts = [
-                _scores(own.lowest, own, marginal, anchor.mixture.powers[snrs])
-                for marginal, snrs in anchor.backgrounds
-            ]
-            anchor.screens[own] = np.concatenate(parts, axis=1)
+@dataclass(frozen=True, eq=False)
+class Screen:
+    """One anchor's approximate evidence on a grid.
+
+    Attributes
+    ----------
+    gains
+        For each kind, on its own grid, (snr, timbre, node): each class's gain over the anchor's base.
+    heights
+        At each node, the log of the total over all the components.
+    """
+
+    gains: list[Array]
+    heights: Array
+
+    def at(self, cell: int) -> Array:
+        """(snr, timbre): the gains in a cell."""
+        found = []
+        for gains in self.gains:
+            place = (cell + 0.5) * gains.shape[-1] / self.heights.size - 0.5
+            first = min(max(int(place) - 1, 0), gains.shape[-1] - 4)
+            a, b, c, d = np.eye(4)
+            found.append(gains[..., first : first + 4] @ cubic_at(a, b, c, d, place - first - 1))
+        return np.hstack(found)
+
+
+def screen(anchor: Anchor, grid: Grid) -> Screen:
+    """It is kept with the anchor, as is that of each of the source's kinds."""
     if grid not in anchor.screens:
-        anchor.screens[grid] = np.dstack(
-            [_refined(anchor.screens[own], grid) for own in grid.kinds]
-        )
+        anchor.screens[grid] = (_of_one_kind if len(grid.kinds) == 1 else _of_kinds)(anchor, grid)
     return anchor.screens[grid]
 
 
-def _refined(scores: Array, grid: Grid) -> Array:
-    """Scores on a grid of the same range, which may be coarser, at this one's nodes."""
-    if len(scores) == grid.nodes.size:
-        return scores
-    places = (np.arange(grid.nodes.size) + 0.5) * len(scores) / grid.nodes.size - 0.5
-    return rows_at(scores.reshape(len(scores), -1), places).reshape(-1, *scores.shape[1:])
+def _of_one_kind(anchor: Anchor, grid: Grid) -> Screen:
+    powers = grid.mixture.powers
+    parts = [_scores(grid.lowest, grid, own, powers[snrs]) for own, snrs in anchor.backgrounds]
+    gains = np.concatenate(parts) if len(parts) > 1 else parts[0]
+    base = log_sum_exp(grid.mixture.log_weights, axis=2) + anchor.alone[:, None]
+    offsets = (base - base.max()).astype(np.float32)[..., None]
+    blocks = np.array_split(gains, gains.size // _CACHED + 1, axis=2)
+    heights = np.concatenate([log_sum_exp(block + offsets, axis=(0, 1)) for block in blocks])
+    return Screen([gains], heights.astype(float) + base.max())
+
+
+def _of_kinds(anchor: Anchor, grid: Grid) -> Screen:
+    """Each kind's grid has the same range, and may be coarser."""
+    screens, top, heights = [screen(anchor, own) for own in grid.kinds], anchor.alone.max(), []
+    for own, place in zip(screens, grid.mixture.source.places, strict=True):
+        places = (np.arange(grid.nodes.size) + 0.5) * own.heights.size / grid.nodes.size - 0.5
+        chance = log_sum_exp(grid.mixture.log_weights[:, *place])
+        heights.append(comb(own.heights - top + chance, places)[0])
+    total = log_sum_exp(np.array(heights), axis=0).astype(float)
+    return Screen([own.gains[0] for own in screens], total + top)
 
 
 @singledispatch
 def _scores(form: Spectrum, grid: Grid, marginal: Marginal, powers: Array) -> Array:
-    """(node, power, timbre), for a source whose spectrum has this form."""
+    """(power, timbre, node), for a source whose spectrum has this form."""
     raise NotImplementedError
 
 
 @_scores.register
 def _line_scores(form: Lines, grid: Grid, marginal: Marginal, powers: Array) -> Array:
     """Along combs, whose weights are blended between knots."""
-    periodogram = Periodogram.of(marginal)
-    knots, blocks = [(cell, own, periodogram.snrs(own, powers)) for cell, own in grid.knots], []
-    for (first, lines, lower), (last, _, upper) in pairwise(knots):
-        both, cycles = (
-            np.zeros((2, *lower.shape)),
-            np.exp(grid.nodes[first:last]) / grid.mixture.window.rate_hz,
-        )
-        both[0], both[1, ..., : upper.shape[-1]] = lower, upper
-        series = zip(lines.ratios, np.split(both, len(lines.ratios), axis=2), strict=True)
-        scores = np.concatenate([periodogram.along_comb(cycles, *one) for one in series], axis=-1)
-        blend = (np.arange(last - first, dtype=np.float32) + 0.5) / int(last - first)
-        blocks.append(scores[:, 0] + blend[:, None, None] * (scores[:, 1] - scores[:, 0]))
-    return np.concatenate(blocks)
+    cycles = np.exp(grid.nodes) / grid.mixture.window.rate_hz
+    return Periodogram.of(marginal).along_combs(cycles, grid.knots, powers)
 
 
 @_scores.register
@@ -186,20 +194,27 @@ def _band_scores(form: Bands, grid: Grid, marginal: Marginal, powers: Array) -> 
         total = 1 + levels * (bands.periodograms.astype(np.float32) * precision)
         return (1 - 1 / total) @ whitened - np.log(total).sum(axis=-1)
 
-    return np.array(spread(gain, np.exp(grid.nodes).tolist())) / 2  # there are two points to a bin
+    return np.dstack(spread(gain, np.exp(grid.nodes).tolist())) / 2  # there are two points to a bin
 
 
 @_scores.register
 def _wander_scores(form: Wander, grid: Grid, marginal: Marginal, powers: Array) -> Array:
     """By the source's own spectral evidence, summed over its shapes."""
-    heard, weights = Heard.of(marginal, form), grid.mixture.log_weights[0, 0]
+    expected = _expected(tuple(grid.knots), float(grid.nodes[0]), grid.step)
+    gains, weights = (
+        Heard.of(marginal, form).gains(expected, powers),
+        grid.mixture.log_weights[0, 0],
+    )
+    gains += (weights - log_sum_exp(weights)).astype(np.float32)[:, None, None, None]
+    return log_sum_exp(gains, axis=0)
 
-    def block(knots: tuple[tuple[int, Wander], ...]) -> Array:
-        (first, lower), (last, upper) = knots
-        cycles = np.exp(grid.nodes[first:last]) / form.window.rate_hz
-        blend = (np.arange(last - first) + 0.5) / (last - first)
-        gains = heard.gains(cycles, lower, upper, blend, powers)
-        totals = log_sum_rows(gains.reshape(-1, weights.size), weights - log_sum_exp(weights))
-        return totals.reshape(gains.shape[:-1]).astype(np.float32)
 
-    return np.concatenate(spread(block, list(pairwise(grid.knots))))
+@lru_cache(maxsize=8)
+def _expected(knots: tuple[tuple[int, Wander], ...], lowest: float, step: float) -> Expected:
+    """No sound plays a part in it, so all anchors and all sounds of one length share it."""
+    return Expected.of(
+        [
+            (np.exp(lowest + step * np.arange(first, last)) / lower.window.rate_hz, lower, upper)
+            for (first, lower), (last, upper) in pairwise(knots)
+        ]
+    )

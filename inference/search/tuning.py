@@ -30,10 +30,15 @@ KNOTS_PER_OCTAVE = 6
 """The partials' expected levels change slowly with f0, so they are blended between this many."""
 SCREEN_ERROR = 0.05
 """The share of a gain by which the screen may be wrong."""
+BOUND_DOUBTS = 4.0
+"""So many times that is more than it can miss, even at the edge of a cell."""
 UNSEEN_BY_SCREEN = 40.0
 """What a short decay can gain, which the screen cannot see."""
 ROUGH_MARGIN, ROUGH_CLASS_MARGIN = 8.0, 5.0
 """Its place for anchors and for (SNR, timbre) classes, when only the broadest shape is scored."""
+MISRANKED, MISRANKED_SHARE = 12.0, 0.2
+"""Classes of one kind share most of the screen's error. So one that it puts this far behind another, and
+by this share of that error, is past `COMPONENT_MARGIN`."""
 MOST_DOUBTFUL_CLASSES = 6
 """The screen's error admits at most this many classes, since each costs a factorisation."""
 VAST_GAIN = 3000.0
@@ -91,6 +96,8 @@ CONVINCING = 40.0
 """A periodic start leaves its mark on the mode and would give noise a pitch, so it needs this gain."""
 LEAST_LEAD = 8.0
 """Refitting a period with less would only let it bend noise its way."""
+TRAILING = 5.0
+"""A multiple of a convincing period gains under a nat on it by a fit of its own, so not this much."""
 OTHER_KIND = 5.0
 """An alternative this near the best, at a period that has had its fit, may win with a fit of its own."""
 LOUD_SHARE = 0.2

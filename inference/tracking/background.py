@@ -75,8 +75,11 @@ def steps_of(hop_s: float) -> int:
 
 def between(knots: Array, step: int, count: int) -> Array:
     """Values at every `step`th frame, interpolated at each of the first `count`, and level beyond."""
-    below, along = np.divmod(np.arange(count), step)
-    lower, upper = knots[np.minimum([below, below + 1], len(knots) - 1)]
-    return lower + (upper - lower) * (along / step).astype(np.float32).reshape(
-        -1, *[1] * (knots.ndim - 1)
+    size, spans = knots[0].size, -(-count // step)
+    out = np.empty((spans * step, size), np.float32)
+    ends = knots[np.minimum(np.add.outer(np.arange(spans), [0, 1]), len(knots) - 1)]
+    along = np.arange(step, dtype=np.float32) / step
+    np.matmul(
+        np.array([1 - along, along]).T, ends.reshape(-1, 2, size), out.reshape(-1, step, size)
     )
+    return out[:count].reshape(count, *knots.shape[1:])

@@ -16,55 +16,67 @@ def smooth(chain: Chain, log_ratios: Array) -> Array:
     top = np.maximum(log_ratios.max(axis=1, keepdims=True), 0)
     # The bound keeps every product clear of underflow.
     voiced, unvoiced = (np.exp(np.maximum(v - top, -80)) for v in (log_ratios, np.float32(0)))
-    start = np.outer(chain.voicing, chain.masses)
-    return _forward_backward(voiced, unvoiced[:, 0], start, chain.switches, *chain.moves)
+    start, (ratios, heights, balance) = np.outer(chain.voicing, chain.masses), chain.moves
+    tables = chain.switches, ratios, heights, balance, balance / chain.masses
+    # The chain is reversible, so one recursion predicts a frame from its past or from its future.
+    joint, posterior = np.empty((len(voiced), *start.shape)), np.empty_like(voiced)
+    scratch, surprise = np.empty((2, *start.shape)), 1 / np.maximum(start, 1e-100)
+    for backwards in (False, True):
+        _pass(
+            voiced,
+            unvoiced[:, 0],
+            backwards,
+            start.copy(),
+            surprise,
+            *tables,
+            *scratch,
+            joint,
+            posterior,
+        )
+    return posterior
 
 
 @kernel
-def _forward_backward(
+def _pass(
     voiced: Array,
     unvoiced: Array,
-    start: Array,
+    backwards: bool,
+    predicted: Array,
+    surprise: Array,
     switches: Array,
     ratios: Array,
     heights: Array,
     balance: Array,
-) -> Array:
-    # The chain is reversible, so one recursion predicts a frame from its past or from its future.
+    inward: Array,
+    heard: Array,
+    moved: Array,
+    from_past: Array,
+    posterior: Array,
+) -> None:
+    """Forwards it fills in `from_past`, each frame's likelihood times its prediction over the prior."""
     frames, count = voiced.shape
-    masses = start[0] + start[1]
-    inward, posterior = balance / masses, np.empty((frames, count), np.float32)
-    from_past, heard, moved = np.empty((frames, 2, count)), start.copy(), start.copy()
-    surprise = 1 / np.maximum(start, 1e-100)
-    for backwards in (False, True):
-        predicted = start.copy()
-        for step in range(frames):
-            t, total = frames - 1 - step if backwards else step, 0.0
+    for step in range(frames):
+        t, total = frames - 1 - step if backwards else step, 0.0
+        silent, sounding, past = unvoiced[t], voiced[t], from_past[t]
+        for i in range(count):
+            off, on = predicted[0, i] * silent, predicted[1, i] * sounding[i]
+            heard[0, i], heard[1, i], total = off * inward[i], on * inward[i], total + off + on
+        if backwards:
+            both, row = 0.0, posterior[t]
             for i in range(count):
-                heard[0, i] = predicted[0, i] * unvoiced[t]
-                heard[1, i] = predicted[1, i] * voiced[t, i]
-                total += heard[0, i] + heard[1, i]
-            if backwards:
-                past, both = from_past[t], 0.0
-                for state in range(2):
-                    for i in range(count):
-                        moved[state, i] = heard[state, i] * past[state, i] * surprise[state, i]
-                        both += moved[state, i]
-                for i in range(count):
-                    posterior[t, i] = moved[1, i] / both
-            else:
-                for state in range(2):
-                    for i in range(count):
-                        from_past[t, state, i] = predicted[state, i]
-            for state in range(2):
-                for i in range(count):
-                    heard[state, i] *= inward[i] / total
-            diffuse(heard, ratios, heights, moved)
-            for state in range(2):
-                first, second = switches[0, state], switches[1, state]
-                for i in range(count):
-                    predicted[state, i] = balance[i] * (first * moved[0, i] + second * moved[1, i])
-    return posterior
+                both += past[0, i] * predicted[0, i] + past[1, i] * predicted[1, i]
+            scale = 1 / both
+            for i in range(count):
+                row[i] = past[1, i] * predicted[1, i] * scale
+        else:
+            for i in range(count):
+                past[0, i] = predicted[0, i] * silent * surprise[0, i]
+                past[1, i] = predicted[1, i] * sounding[i] * surprise[1, i]
+        diffuse(heard, ratios, heights, moved)
+        for state in range(2):
+            first, second = switches[0, state] / total, switches[1, state] / total
+            for i in range(count):
+                predicted[state, i] = balance[i] * (first * moved[0, i] + second * moved[1, i])
 
 
 def summarise(

@@ -7,7 +7,7 @@ Its scales are fitted to recordings, so it already allows for frames that overla
 import numpy as np
 from scipy import ndimage
 
-from ...models.arrays import Array, kernel
+from ...models.arrays import Array, kernel, log_add, quick_log
 from ...models.backgrounds.coloured import NEPERS_PER_DB
 from ...models.chain import Chain
 from .background import Background
@@ -62,7 +62,8 @@ class SpectralEvidence:
         )
         # The long windows say little of a frame that is far softer than the rest of what they hold.
         around = smoothed(heard.levels, self.windows.durations_s[-1] / self.chain.hop_s)
-        centred = 1 / (1 + around / heard.levels * 10 ** (track.centre_db / 10))[:, None]
+        centred = 1 / (1 + around / heard.levels * 10 ** (track.centre_db / 10))
+        centred, voicing = np.array([centred, self._voicing(heard, background)], np.float32)
         out = np.empty((len(noise), self.chain.nodes.size), np.float32)
         for first in range(0, len(out), _BATCH):
             some = slice(first, first + _BATCH)
@@ -70,14 +71,9 @@ class SpectralEvidence:
                 self._compressed(heard, noise[some], filling[some], some, pair) @ self._combs[pair]
                 for pair in range(2)
             )
-            low, held = slice(self._held), np.zeros_like(moving)
-            held[:, low] = (longs[:, low] - self._costs[1, low]) * centred[some]
-            moving += np.float32(track.held_share) * held + (self._offsets[0] - self._costs[0])
-            own = out[some] = _either(moving, held + self._offsets[1])
-            # An organ's note is its octave, with some faint odd harmonics between those of that.
-            odd = longs[:, self._held :] * centred[some] - np.float32(track.doubled_nats)
-            out[some, low] = _either(own[:, low], own[:, self._octave :][:, low] + odd)
-        out += self._voicing(heard, background)[:, None].astype(np.float32)
+            shares = np.float32(track.held_share), np.float32(track.doubled_nats), self._octave
+            costs = self._offsets[0] - self._costs[0], self._costs[1], self._offsets[1]
+            _combined(moving, longs, centred[some], voicing[some], *costs, *shares, out[some])
         return out
 
     def _compressed(
@@ -94,7 +90,7 @@ class SpectralEvidence:
                 np.array([*floors, np.float32(_FILLING) * filling]) @ self.windows.spreading[window]
             )
             _raised(heard.powers[window, some], *spread, ratios[:, window % 2])
-        return np.log(ratios, out=ratios).reshape(len(bands), -1)
+        return ratios.reshape(len(bands), -1)
 
     def _voicing(self, heard: Periodograms, background: Background) -> Array:
         """What each frame's level and spectral envelope say for any pitch. All of it is bounded."""
@@ -112,9 +108,33 @@ class SpectralEvidence:
         return nats
 
 
-def _either(first: Array, second: Array) -> Array:
-    """`numpy.logaddexp`, which is ten times slower."""
-    return np.maximum(first, second) + np.log(1 + np.exp(-np.minimum(np.abs(first - second), 20)))
+@kernel
+def _combined(
+    moving: Array,
+    longs: Array,
+    centred: Array,
+    voicing: Array,
+    moving_offsets: Array,
+    held_costs: Array,
+    held_offsets: Array,
+    held_share: float,
+    doubled_nats: float,
+    octave: int,
+    out: Array,
+) -> None:
+    """A pitch moves or is held. `longs` has the held combs' scores, and then the odd harmonics'."""
+    low, held = longs.shape[1] // 2, np.zeros(out.shape[1], np.float32)
+    for frame in range(len(out)):
+        row, short, long, share = out[frame], moving[frame], longs[frame], centred[frame]
+        for i in range(low):
+            held[i] = (long[i] - held_costs[i]) * share
+        for i in range(row.size):
+            moves = short[i] + held_share * held[i] + moving_offsets[i]
+            short[i] = row[i] = log_add(moves, held[i] + held_offsets[i]) + voicing[frame]
+        # An organ's note is its octave, with some faint odd harmonics between those of that.
+        above, odd = short[octave:], long[low:]
+        for i in range(low):
+            row[i] = log_add(short[i], above[i] + odd[i] * share - doubled_nats)
 
 
 def louder_nearby(level_db: Array, db_per_frame: float) -> tuple[Array, Array]:
@@ -136,4 +156,5 @@ def _raised(powers: Array, first: Array, second: Array, filling: Array, out: Arr
             out[frame],
         )
         for i in range(row.size):
-            row[i] = (one + (own[i] + more[i]) / a[i]) * (one + (own[i] + more[i]) / b[i])
+            power = own[i] + more[i]
+            row[i] = quick_log((one + power / a[i]) * (one + power / b[i]))

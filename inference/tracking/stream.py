@@ -75,7 +75,10 @@ class Stream:
             length = min(max(round(_LEVEL_S * rate_hz), 1), len(block))
             rows = np.ascontiguousarray(block.T, float)
             pieces = rows[:, : len(block) // length * length].reshape(len(rows), -1, length)
-            levels.append((pieces - pieces[..., :1]).var(axis=2))  # exactly 0 for a constant
+            pieces = pieces - pieces[..., :1]  # so that a constant's variance is exactly 0
+            levels.append(
+                np.maximum(np.vecdot(pieces, pieces) / length - pieces.mean(axis=2) ** 2, 0)
+            )
             firsts.append(samples + length * np.arange(pieces.shape[1]))
             sums.append(rows.sum(axis=1))
             products.append(rows @ rows.T)

@@ -3,7 +3,7 @@
 Each has a mean square of one, and components are placed by (timbre, shape).
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -18,6 +18,11 @@ from .partials import Basis, Columns
 
 class Covariances:
     """What every form gives."""
+
+    @property
+    def key(self) -> Hashable:
+        """What forms that are the same to within rounding share, if that is known."""
+        return None
 
     def size(self, timbre: int) -> int:
         """The most degrees of freedom that a timbre has."""

@@ -1,6 +1,6 @@
 """Mixtures of N(0, N + F·C·Fᵀ) over waveforms: the log density, its gradient, and draws."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +9,7 @@ from scipy import linalg
 
 from ..arrays import Array, log_sum_exp
 from .noise import Noise
-from .partials import Basis, Columns, HarmonicRows, Harmonics
+from .partials import Basis, Harmonics
 
 
 def condition(covariance: Array, precision: Array) -> tuple[Array, float]:
@@ -39,12 +39,6 @@ class Family:
         spreads, log_dets = zip(*(condition(c, gram) for c in self.covariances), strict=True)
         constant = self.noise.log_det + self.noise.samples * np.log(2 * np.pi)
         return np.array(spreads), self.log_weights - 0.5 * (np.array(log_dets) + constant)
-
-    def for_rows(self) -> Family:
-        """The same with F in a form that takes rows of waveforms."""
-        if isinstance(self.basis, Harmonics):
-            return replace(self, basis=HarmonicRows(self.basis.samples, self.basis.angles))
-        return replace(self, basis=Columns(self.basis.weighted(Noise.white(1, self.noise.samples))))
 
     def explain(self, solved: Array) -> tuple[Array, Array]:
         """Given N⁻¹x: the log density but for −½xᵀN⁻¹x, and the posterior mean of F·z."""
@@ -85,19 +79,15 @@ class GaussianMixture:
         """The first family's stationary part, for preconditioning."""
         return self.families[0].noise
 
-    def for_rows(self) -> GaussianMixture:
-        """The same, in a form whose `log_density` takes rows of waveforms."""
-        return GaussianMixture([family.for_rows() for family in self.families])
-
     def log_density(self, waveform: Array) -> tuple[Any, Array]:
-        """The log density and its gradient."""
+        """The log density and its gradient, for one waveform or for rows of them."""
         totals, gradients = [], []
         for noise, families in self._by_noise.items():
             solved = noise.solve(waveform)
             values, means = zip(*(family.explain(solved) for family in families), strict=True)
             total, mean = _blend(values, means)
             totals.append(total - 0.5 * np.vecdot(waveform, solved))
-            gradients.append(noise.solve(mean) - solved)
+            gradients.append((noise.solve(mean) if mean.any() else 0) - solved)
         return _blend(totals, gradients)
 
     @cached_property

@@ -9,8 +9,11 @@ import numpy as np
 import pytensor.tensor as pt
 from scipy import fft
 
-from ..arrays import Array, kernel
+from ..arrays import Array, inline, kernel
 from ..symbolic.interpreter import Tensor
+
+_FORGETTABLE = 1e-3
+"""In nats: the SD of the change in a draw's log density when its noise is `shortened`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +46,13 @@ class Noise:
     def order(self) -> int:
         """The number of non-zero diagonals of N⁻¹ below the main one."""
         return self.whitener.size - 1
+
+    @cached_property
+    def shortened(self) -> Noise:
+        """Without the last lags, which a smooth spectrum does not need and which widen N⁻¹'s band."""
+        errors = _levinson(self.lags, np.zeros(0))[1]
+        order = np.argmax(self.samples * (errors / errors[-1] - 1) < _FORGETTABLE**2)
+        return self.from_autocovariance(self.lags[: order + 1], self.samples)
 
     def plus(self, autocovariance: Array) -> Noise:
         """Its sum with an independent stationary process, which is given at every lag."""
@@ -93,7 +103,7 @@ class Noise:
 
 def _gram_of_filter(taps: Array, samples: int) -> Callable[[Array], Array]:
     """x to LᵀLx, where L filters by `taps` and keeps as many samples as there were."""
-    size = fft.next_fast_len(samples + taps.size, real=True)
+    size = 16 * fft.next_fast_len((samples + taps.size) // 16 + 1, real=True)  # odd sizes are slow
     transfer = fft.rfft(taps, size)
 
     def apply(waveform: Array) -> Array:
@@ -127,7 +137,7 @@ def _levinson(lags: Array, innovations: Array) -> tuple[Array, Array]:
     return taps, errors
 
 
-@kernel
+@inline
 def _dot(short: Array, long: Array) -> float:
     total = 0.0
     for k in range(short.size):

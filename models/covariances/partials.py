@@ -1,12 +1,13 @@
 """Bases F, above all the cosines and sines at a source's partials, and their products."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
-from ..arrays import Array, kernel
+from ..arrays import Array, filler, inline, kernel
 from .noise import Noise
 
 
@@ -55,35 +56,41 @@ class Partials:
         return self.angles.size
 
     @cached_property
-    def _turns(self) -> Array:
-        return np.exp(1j * self.angles)
+    def _steps(self) -> tuple[Array, Array]:
+        """Each sample is a long step plus a short one, so F's products are those of two small tables."""
+        side = math.isqrt(self.samples) + 1
+        long = sinusoids(side * self.angles, -(-self.samples // side))
+        return long.view(complex), sinusoids(self.angles, side)
 
     def times(self, weights: Array) -> Array:
-        """F·z."""
-        return self._matrix @ weights
-
-    @cached_property
-    def _matrix(self) -> Array:
-        return sinusoids(self.angles, self.samples)
+        """F·z, for one z or for rows of them."""
+        (long, short), rows = self._steps, weights.shape[:-1]
+        turned = np.ascontiguousarray(weights).view(complex)[..., None, :] * long.conj()
+        samples = turned.view(float).reshape(-1, 2 * self.count) @ short.T
+        return samples.reshape(*rows, -1)[..., : self.samples]
 
     def transposed(self, waveform: Array) -> Array:
-        """Fᵀ·x."""
-        return polynomial(waveform, self._turns).view(float)
+        """Fᵀ·x, for one x or for rows of them."""
+        (long, short), rows = self._steps, waveform.shape[:-1]
+        padded = np.zeros((*rows, len(long) * len(short)))
+        padded[..., : self.samples] = waveform
+        sums = (padded.reshape(-1, len(short)) @ short).view(complex)
+        return (sums.reshape(*rows, *long.shape) * long).sum(axis=-2).view(float)
 
     def weighted(self, noise: Noise, dtype: type = np.float64) -> Array:
         """N⁻¹F. Since N⁻¹ is Toeplitz but for its corners, each column is a driven oscillator."""
-        transfer = polynomial(noise.whitener, self._turns)
+        transfer = spectrum_at(noise.whitener, self.angles)
         drives = np.array([transfer, -np.exp(1j * self.samples * self.angles) * transfer.conj()])
-        taps = np.pad(noise.whitener, (0, self.samples - noise.order))
+        taps = np.concatenate([noise.whitener, np.zeros(self.samples - noise.order)])
         columns: Array = np.empty((self.samples, 2 * self.count), dtype)
-        _oscillate(_planes(self._turns), _planes(drives), taps, columns)
+        _oscillate(_planes(np.exp(1j * self.angles)), _planes(drives), taps, columns)
         return columns
 
     def gram(self, noise: Noise) -> Array:
         """FᵀN⁻¹F, by the Christoffel-Darboux formula."""
         taps, centring = noise.whitener, np.exp(-0.5j * self.samples * self.angles)
-        transfer = polynomial(taps, self._turns)
-        delay = (transfer.conj() * polynomial(taps * np.arange(taps.size), self._turns)).real
+        transfer, ramped = spectrum_at(np.array([taps, taps * np.arange(taps.size)]), self.angles)
+        delay = (transfer.conj() * ramped).real
         own = self.samples * np.abs(transfer) ** 2 - 2 * delay
         return _gram(transfer * centring, own, np.exp(0.5j * self.angles), centring.conj())
 
@@ -108,30 +115,6 @@ class Harmonics(Partials):
         """The fundamental's angle."""
         return float(self.angles[0])
 
-    def times(self, weights: Array) -> Array:
-        amplitudes = weights[::2] - 1j * weights[1::2]
-        per_sample = np.exp(1j * self.step * np.arange(self.samples))
-        return (polynomial(amplitudes, per_sample) * per_sample).real
-
-
-class HarmonicRows(Harmonics):
-    """The same for rows of waveforms, by the chirp z-transform, which is dear to set up."""
-
-    @cached_property
-    def _transforms(self) -> tuple[Any, Any, Array]:
-        from scipy.signal import CZT
-
-        turn, ramp = np.exp(1j * self.step), np.exp(1j * self.step * np.arange(self.samples))
-        return CZT(self.count, self.samples, turn), CZT(self.samples, self.count, turn), ramp
-
-    def times(self, weights: Array) -> Array:
-        synthesis, _, ramp = self._transforms
-        return (synthesis(weights[..., ::2] - 1j * weights[..., 1::2]) * ramp).real
-
-    def transposed(self, waveform: Array) -> Array:
-        _, analysis, ramp = self._transforms
-        return np.ascontiguousarray(analysis(waveform * ramp)).view(float)
-
 
 def significant(gains: Array, negligible: float) -> Array:
     """How many partials come before the rest are all below a share of the strongest one's power."""
@@ -144,22 +127,9 @@ def _planes(values: Array) -> Array:
     return np.array([values.real, values.imag])
 
 
-def polynomial(coefficients: Array, points: Array) -> Array:
-    """Σₘ coefficients[m]·pointᵐ at each complex point."""
-    real, imaginary = _horner(np.asarray(coefficients, complex), *_planes(points))
-    return real + 1j * imaginary
-
-
-@kernel
-def _horner(coefficients: Array, cos: Array, sin: Array) -> tuple[Array, Array]:
-    real, imaginary = np.zeros(cos.size), np.zeros(cos.size)
-    for m in range(coefficients.size - 1, -1, -1):
-        a, b = coefficients[m].real, coefficients[m].imag
-        for q in range(cos.size):
-            turned = real[q] * cos[q] - imaginary[q] * sin[q] + a
-            imaginary[q] = real[q] * sin[q] + imaginary[q] * cos[q] + b
-            real[q] = turned
-    return real, imaginary
+def spectrum_at(values: Array, angles: Array) -> Array:
+    """Σₘ values[..., m]·exp(i·angle·m) at each angle."""
+    return Partials(values.shape[-1], angles).transposed(values).view(complex)
 
 
 @kernel
@@ -196,25 +166,37 @@ def _gram(transfer: Array, own: Array, halves: Array, middles: Array) -> Array:
     return out
 
 
-@kernel
+@inline
 def _place(out: Array, k: int, j: int, total: complex, gap: complex) -> None:
     """The products of cos and sin at ranks k and j, from those of exponentials at k + j and k − j."""
     out[2 * k, 2 * j], out[2 * k, 2 * j + 1] = gap.real + total.real, total.imag - gap.imag
     out[2 * k + 1, 2 * j], out[2 * k + 1, 2 * j + 1] = total.imag + gap.imag, gap.real - total.real
 
 
-@kernel
 def harmonic_covariances(moments: Array, gains: Array) -> Array:
-    """The covariance of z for each row of moments Σₘ ψ[m]·exp(iqθₘ), given the harmonics' gains."""
+    """The covariance of z for each row of moments Σₘ ψ[m]·exp(iqθₘ), given the harmonics' gains.
+
+    It is a Hankel matrix in the sums of ranks and a Toeplitz one in their differences, as in `_place`.
+    """
+    gaps = np.hstack([moments[:, gains.size - 1 : 0 : -1].conj(), moments[:, : gains.size]])
+    tables = np.array([moments, -1j * moments]).view(float), np.array([gaps, 1j * gaps]).view(float)
     out = np.empty((len(moments), 2 * gains.size, 2 * gains.size))
-    for s in range(len(moments)):
-        row, block = moments[s], out[s]
-        for k in range(gains.size):
-            for j in range(gains.size):
-                weight = 0.5 * gains[k] * gains[j]
-                gap = row[k - j] if k >= j else np.conj(row[j - k])
-                _place(block, k, j, weight * row[k + j + 2], weight * gap)
+    _fill_harmonics(*tables, np.repeat(gains, 2), out)
     return out
+
+
+@filler
+def _fill_harmonics(sums: Array, gaps: Array, gains: Array, out: Array) -> None:
+    for s in range(len(out)):
+        for i in range(gains.size):
+            wave, cosine, weight = i % 2, i - i % 2, 0.5 * gains[i]
+            row, total, gap = (
+                out[s, i],
+                sums[wave, s, cosine + 4 :],
+                gaps[wave, s, gains.size - 2 - cosine :],
+            )
+            for j in range(gains.size):
+                row[j] = weight * gains[j] * (total[j] + gap[j])
 
 
 @kernel

@@ -6,12 +6,19 @@ precision of the input.
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import fft
 
-from ..arrays import Array, kernel
+from ..arrays import Array, filler, inline
+from ..lanes import BYTES, item, load, store, zeros
+
+STAGES = (-1.0, 7.0, -12.0, 6.0)
+"""n³pⁿ is this sum of the impulse responses of one to four one-pole filters in a row."""
+GROUP, _STRETCH, _RUN = 8, 64, 16
+"""The channels whose state fits the registers, the samples that fit the cache, and the channels of
+which four rows of sums fit the registers."""
 
 _LONG = 600
 """From so many taps, a filter is quicker by FFT."""
@@ -71,61 +78,96 @@ class Gammatone:
 
     def forward(self, waveform: Array) -> Array:
         """Filter (time,) into (time, channel)."""
-        return _spread(np.ascontiguousarray(waveform), self.coefficients.astype(waveform.dtype))
+        coefficients = whole_groups(self.coefficients, waveform.dtype)
+        out = np.empty((waveform.size, coefficients.shape[1]), waveform.dtype)
+        # The offset keeps the state out of the slow subnormal numbers during silence.
+        _spread(waveform + 1e-25, coefficients, np.zeros((8, out.shape[1]), out.dtype), out)
+        return np.ascontiguousarray(out[:, : self.poles.size])
 
     def adjoint(self, channels: Array) -> Array:
         """The transpose of `forward`: the same recursion backwards, summed over channels."""
-        return _gather(np.ascontiguousarray(channels), self.coefficients.astype(channels.dtype))
+        channels = whole_groups(channels, dtype := channels.dtype)
+        state, sums = (
+            np.zeros((8, channels.shape[1]), dtype),
+            np.zeros((len(channels), GROUP), dtype),
+        )
+        _gather(channels, whole_groups(self.coefficients, dtype), state, sums)
+        return sums @ np.ones(GROUP, dtype)
 
 
-@kernel
-def advance(state: Array, coefficients: Array, drive: Array, out: Array) -> None:
-    """Take every channel's cascade one sample on.
+def whole_groups(values: Array, dtype: Any = float, group: int = GROUP) -> Array:
+    """(row, channel), with silent channels added to fill the last group."""
+    more = -values.shape[1] % group
+    return np.ascontiguousarray(np.pad(values, ((0, 0), (0, more))) if more else values, dtype)
 
-    `state` is (8, channel): the real and imaginary parts of the four stages in turn.
+
+@inline
+def stepped(state: Any, a: Any, b: Any, drive: Any) -> Any:
+    """Cascades with the poles a + ib, one sample on.
+
+    `state` has the real and imaginary parts of the four stages in turn.
     """
-    for c in range(drive.size):
-        a, b = coefficients[0, c], coefficients[1, c]
-        r1 = a * state[0, c] - b * state[1, c] + drive[c]
-        i1 = a * state[1, c] + b * state[0, c]
-        r2 = a * state[2, c] - b * state[3, c] + r1
-        i2 = a * state[3, c] + b * state[2, c] + i1
-        r3 = a * state[4, c] - b * state[5, c] + r2
-        i3 = a * state[5, c] + b * state[4, c] + i2
-        r4 = a * state[6, c] - b * state[7, c] + r3
-        i4 = a * state[7, c] + b * state[6, c] + i3
-        state[0, c], state[1, c], state[2, c], state[3, c] = r1, i1, r2, i2
-        state[4, c], state[5, c], state[6, c], state[7, c] = r3, i3, r4, i4
-        # n³pⁿ is this sum of the impulse responses of one to four one-pole filters in a row.
-        mixed = np.float32(6) * r4 - np.float32(12) * r3 + np.float32(7) * r2 - r1
-        out[c] = coefficients[2, c] * mixed
+    r1, i1, r2, i2, r3, i3, r4, i4 = state
+    r1, i1 = a * r1 - b * i1 + drive, a * i1 + b * r1
+    r2, i2 = a * r2 - b * i2 + r1, a * i2 + b * r2 + i1
+    r3, i3 = a * r3 - b * i3 + r2, a * i3 + b * r3 + i2
+    r4, i4 = a * r4 - b * i4 + r3, a * i4 + b * r4 + i3
+    return r1, i1, r2, i2, r3, i3, r4, i4
 
 
-@kernel
-def _spread(waveform: Array, coefficients: Array) -> Array:
-    channels = coefficients.shape[1]
-    out = np.empty((waveform.size, channels), waveform.dtype)
-    state = np.zeros((8, channels), waveform.dtype)
-    drive = np.empty(channels, waveform.dtype)
-    for t in range(waveform.size):
-        # The offset keeps the state out of the slow subnormal numbers during silence.
-        drive[:] = waveform[t] + np.float32(1e-25)
-        advance(state, coefficients, drive, out[t])
-    return out
+@inline
+def output(state: Any) -> Any:
+    """What a cascade gives, but for its gain."""
+    return STAGES[3] * state[6] + STAGES[2] * state[4] + STAGES[1] * state[2] + STAGES[0] * state[0]
 
 
-@kernel
-def _gather(channels: Array, coefficients: Array) -> Array:
-    out = np.empty(len(channels), channels.dtype)
-    state = np.zeros((8, channels.shape[1]), channels.dtype)
-    row = np.empty(channels.shape[1], channels.dtype)
-    for t in range(len(channels) - 1, -1, -1):
-        advance(state, coefficients, channels[t], row)
-        total = np.float32(0)
-        for c in range(row.size):
-            total += row[c]
-        out[t] = total
-    return out
+@inline
+def loaded(states: Array, c: int, like: Any) -> Any:
+    """The state of the channels from `c` on, out of (8, channel)."""
+    return (
+        load(states, (0, c), like),
+        load(states, (1, c), like),
+        load(states, (2, c), like),
+        load(states, (3, c), like),
+        load(states, (4, c), like),
+        load(states, (5, c), like),
+        load(states, (6, c), like),
+        load(states, (7, c), like),
+    )
+
+
+@inline
+def keep(states: Array, c: int, state: Any) -> None:
+    """The reverse of `loaded`."""
+    for i in range(8):
+        store(states, (i, c), state[i])
+
+
+@filler
+def _spread(waveform: Array, coefficients: Array, states: Array, out: Array) -> None:
+    like = zeros(states, 1)
+    for first in range(0, waveform.size, _STRETCH):
+        for c in range(0, out.shape[1], BYTES // out.itemsize):
+            a, b = load(coefficients, (0, c), like), load(coefficients, (1, c), like)
+            state = loaded(states, c, a)
+            for t in range(first, min(first + _STRETCH, waveform.size)):
+                state = stepped(state, a, b, item(waveform, t))
+                store(out, (t, c), load(coefficients, (2, c), a) * output(state))
+            keep(states, c, state)
+
+
+@filler
+def _gather(channels: Array, coefficients: Array, states: Array, sums: Array) -> None:
+    like = zeros(states, 1)
+    for last in range(len(channels) - 1, -1, -_STRETCH):
+        for c in range(0, channels.shape[1], BYTES // sums.itemsize):
+            a, b = load(coefficients, (0, c), like), load(coefficients, (1, c), like)
+            state = loaded(states, c, a)
+            for t in range(last, max(last - _STRETCH, -1), -1):
+                state = stepped(state, a, b, load(channels, (t, c), a))
+                given = load(coefficients, (2, c), a) * output(state)
+                store(sums, (t, 0), load(sums, (t, 0), a) + given)
+            keep(states, c, state)
 
 
 @dataclass(frozen=True)
@@ -154,9 +196,8 @@ class LowPass:
         return self.taps.size // 2
 
     @cached_property
-    def _block(self) -> Array:
-        """Sixteen rows of the convolution matrix, so that filtering is a run of matrix products."""
-        return np.array([np.pad(self.taps[::-1], (row, 15 - row)) for row in range(16)])
+    def _padded_taps(self) -> Array:
+        return np.pad(self.taps, 3)
 
     def forward(self, channels: Array) -> Array:
         """Filter each column, and keep as many samples as there were."""
@@ -168,21 +209,26 @@ class LowPass:
 
     def _filtered(self, channels: Array, delay: int) -> Array:
         if self.taps.size < _LONG:
-            return _slide(np.ascontiguousarray(channels), self._block.astype(channels.dtype), delay)
+            wide = whole_groups(channels, channels.dtype, _RUN)
+            out = np.empty((len(wide) + 3, wide.shape[1]), wide.dtype)
+            _slide(wide, self._padded_taps.astype(wide.dtype), delay, out)
+            return np.ascontiguousarray(out[: len(wide), : channels.shape[1]])
         size = fft.next_fast_len(len(channels) + self.taps.size, real=True)
         spectra = fft.rfft(channels.T, size) * fft.rfft(self.taps.astype(channels.dtype), size)
         first = self.taps.size - 1 - delay
         return fft.irfft(spectra, size)[:, first : first + len(channels)].T.copy()
 
 
-@kernel
-def _slide(channels: Array, block: Array, delay: int) -> Array:
-    rows, span = block.shape
-    samples = len(channels)
-    out = np.empty((samples + rows, channels.shape[1]), channels.dtype)
-    for start in range(0, samples, rows):
-        first = start - delay
-        low, high = max(first, 0), min(first + span, samples)
-        inside = np.ascontiguousarray(block[:, low - first : high - first])
-        np.dot(inside, channels[low:high], out[start : start + rows])
-    return out[:samples]
+@filler
+def _slide(channels: Array, taps: Array, delay: int, out: Array) -> None:
+    """Four samples at a time, for which the taps have three zeros at either end."""
+    for t in range(0, len(channels), 4):
+        first = t - delay
+        for i in range(0, channels.shape[1], 2 * BYTES // out.itemsize):
+            a = b = c = d = zeros(out, 2)
+            for k in range(max(-first, 0), min(taps.size - 3, len(channels) - first)):
+                row = load(channels, (first + k, i), a)
+                a, b = a + item(taps, k + 3) * row, b + item(taps, k + 2) * row
+                c, d = c + item(taps, k + 1) * row, d + item(taps, k) * row
+            for later, sums in enumerate((a, b, c, d)):
+                store(out, (t + later, i), sums)

@@ -9,34 +9,34 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from ..arrays import Array, kernel
+from ..arrays import Array, filler
+from ..lanes import fours, load, store
 from ..symbolic.pieces import Piece, evaluate, require, slope_of
 
 _SHIFT = 23 - 6  # six bits of a float32's mantissa: 64 knots an octave
 _FIRST, _LAST = (int(np.float32(2.0**power).view(np.int32)) >> _SHIFT for power in (-14, 16))
 _SIDE = _LAST - _FIRST + 1
+_CHUNK = 512
 
 
 @dataclass(frozen=True, eq=False)
 class Rectifier:
     """r and its derivatives, within about 1e-9 of the expression for the soft rectifier."""
 
-    knots: Array
     cubics: Array
+    """(interval, power): in the distance from the knot that is nearer to zero."""
     is_linear: bool
 
     @cached_property
     def _tables(self) -> dict[np.dtype, Array]:
-        table = np.column_stack([self.knots, self.cubics])
-        return {np.dtype(precision): table.astype(precision) for precision in (np.float32, float)}
+        return {np.dtype(dtype): self.cubics.astype(dtype).ravel() for dtype in (np.float32, float)}
 
     def __call__(self, motion: Array) -> tuple[Array, Array]:
         """r and r′ at each value."""
-        value, slope = np.empty_like(motion), np.empty_like(motion)
-        flat = motion.reshape(-1)
-        bits = flat.astype(np.float32, copy=False).view(np.int32)
-        table = self._tables[motion.dtype]
-        _interpolate(flat, bits, table, value.reshape(-1), slope.reshape(-1))
+        both = np.empty((2, motion.size + _CHUNK), motion.dtype)
+        scratch = np.zeros(_CHUNK, np.int32), np.zeros(_CHUNK, motion.dtype)
+        _interpolate(motion.ravel(), self._tables[motion.dtype], *scratch, both)
+        value, slope = both[:, : motion.size].reshape(2, *motion.shape)
         return value, slope
 
     def bend(self, motion: Array) -> Array:
@@ -59,7 +59,7 @@ def compile_rectifier(rectify: Piece) -> Rectifier:
     cubic = (slope[0] + slope[1] - 2 * secant) / width**2
     cubics = np.column_stack([value[0], slope[0], quadratic, cubic])
     cubics[[_SIDE - 1, -1], 2:] = 0  # straight on beyond the last knots
-    return Rectifier(ends[0], cubics, is_linear=bool(np.ptp(slope) < 1e-12))
+    return Rectifier(cubics, is_linear=bool(np.ptp(slope) < 1e-12))
 
 
 def check_rectifier(piece: Piece) -> None:
@@ -81,14 +81,20 @@ def check_rectifier(piece: Piece) -> None:
     require(close & steady, "rectifier", "continuous", motion=motion)
 
 
-@kernel
-def _interpolate(motion: Array, bits: Array, table: Array, value: Array, slope: Array) -> None:
-    for i in range(motion.size):
-        interval = min(max(((bits[i] & 0x7FFFFFFF) >> _SHIFT) - _FIRST, 0), _SIDE - 1)
-        row = np.uint64(interval + _SIDE * (bits[i] < 0))
-        offset = motion[i] - table[row, 0]
-        inner = table[row, 4] * offset
-        middle = table[row, 3] + inner
-        outer = table[row, 2] + middle * offset
-        value[i] = table[row, 1] + outer * offset
-        slope[i] = outer + (middle + inner) * offset
+@filler
+def _interpolate(motion: Array, table: Array, starts: Array, offsets: Array, out: Array) -> None:
+    for first in range(0, motion.size, _CHUNK):
+        some = motion[first : first + _CHUNK]
+        for i in range(some.size):
+            bits = int(np.float32(some[i]).view(np.int32))
+            place = np.int32(min(max((bits & 0x7FFFFFFF) >> _SHIFT, _FIRST), _LAST))
+            knot = np.int32((place > _FIRST) * (place << _SHIFT | bits & -(2**31))).view(np.float32)
+            starts[i], offsets[i] = 4 * (place - _FIRST + _SIDE * (bits < 0)), some[i] - knot
+        for i in range(0, some.size, 8):
+            constant, linear, quadratic, cubic = fours(table, starts, i)
+            offset = load(offsets, i, 8)
+            inner = cubic * offset
+            middle = quadratic + inner
+            outer = linear + middle * offset
+            store(out, (0, first + i), constant + outer * offset)
+            store(out, (1, first + i), outer + (middle + inner) * offset)

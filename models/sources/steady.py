@@ -5,7 +5,7 @@ is Gaussian for each timbre and shape (3.10, 3.17).
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from functools import cached_property
 
 import numpy as np
@@ -20,9 +20,9 @@ from ..covariances.partials import (
     Harmonics,
     Partials,
     harmonic_covariances,
-    polynomial,
     significant,
     sinusoids,
+    spectrum_at,
     turned_covariances,
 )
 from ..part import Window, vector
@@ -106,16 +106,28 @@ class SteadyCovariances(LowRank):
         self, source: SteadyTrain, window: Window, f0_hz: float, negligible: float
     ) -> None:
         self.source, self.window, self.f0_hz, self.counts = source, window, f0_hz, source.counts
-        self._step = 2 * np.pi * f0_hz / window.rate_hz
-        self._ratios, gains = source.gains(window.rate_hz, f0_hz)
-        # Timbres of one coupling keep as many as each other, and so share the solver's factors.
-        variants = np.prod([len(axis) for axis in source.timbre_axes[-2:]])
-        counts = np.repeat(
-            significant(gains, negligible).reshape(-1, variants).max(axis=1), variants
-        )
-        self._gains = [row[:count] for row, count in zip(gains, counts, strict=True)]
-        self._series = np.arange(len(gains)) * len(self._ratios) // len(gains)
+        self._step, self._negligible = 2 * np.pi * f0_hz / window.rate_hz, negligible
         self._stretched: dict[int, tuple[Array, Array]] = {}
+        self._series = np.arange(self.counts[0]) * len(source.series) // self.counts[0]
+
+    @property
+    def key(self) -> Hashable:
+        return self.source, f"{self.f0_hz:.10e}", self._negligible
+
+    @cached_property
+    def _partials(self) -> tuple[Array, Array]:
+        return self.source.gains(self.window.rate_hz, self.f0_hz)
+
+    @property
+    def _ratios(self) -> Array:
+        return self._partials[0]
+
+    @cached_property
+    def _gains(self) -> list[Array]:
+        """Timbres of one coupling keep as many as each other, and so share the solver's factors."""
+        gains, variants = self._partials[1], math.prod(map(len, self.source.timbre_axes[-2:]))
+        counts = significant(gains, self._negligible).reshape(-1, variants).max(axis=1)
+        return [row[:count] for row, count in zip(gains, counts.repeat(variants), strict=True)]
 
     def size(self, timbre: int) -> int:
         return 2 * self._gains[timbre].size
@@ -200,7 +212,7 @@ class SteadyCovariances(LowRank):
     @cached_property
     def _moments(self) -> Array:
         """(shape, q): Σₘ ψ[m]·exp(iqθₘ), where θₘ is the phase of tap m within the period."""
-        points, onsets = np.exp(1j * self._angles), self.source.onsets
-        spectra = np.array([polynomial(taps, points) for taps in self._variances])
-        turns = np.outer(np.arange(onsets) / onsets, np.arange(points.size))
-        return (spectra[:, None] * np.exp(2j * np.pi * turns)).reshape(-1, points.size)
+        angles, onsets = self._angles, self.source.onsets
+        spectra = np.array([spectrum_at(taps, angles) for taps in self._variances])
+        turns = np.outer(np.arange(onsets) / onsets, np.arange(angles.size))
+        return (spectra[:, None] * np.exp(2j * np.pi * turns)).reshape(-1, angles.size)

@@ -5,7 +5,7 @@ of each partial, which grows with its rank, and makes it a noise that still come
 harmonics are lines, and high ones merge into pulses.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any, ClassVar, Self
@@ -318,6 +318,10 @@ class Pulsing(Covariances):
     source: Source
     window: Window
     f0_hz: float
+
+    @property
+    def key(self) -> Hashable:
+        return self.source, f"{self.f0_hz:.10e}"
 
     def size(self, timbre: int) -> int:
         return self.window.samples

@@ -80,18 +80,20 @@ def require(holds: Array, name: str, rule: str, **points: Array) -> None:
 
 @lru_cache(maxsize=16)
 def slope_of(piece: Piece, argument: int) -> Piece:
-    """The derivative of an elementwise piece in one of its arguments."""
+    """The derivative of an elementwise piece in an argument, which must have the full shape."""
     return lambda *inputs: pytensor.grad(piece(*inputs).sum(), inputs[argument])
 
 
-@lru_cache(maxsize=64)
-def _compiled(piece: Piece, arity: int) -> Callable[..., Array]:
-    inputs = [pt.dvector() for _ in range(arity)]
+@lru_cache(maxsize=128)
+def _compiled(piece: Piece, patterns: tuple[tuple[bool, ...], ...]) -> Callable[..., Array]:
+    """For arguments that have one value along the marked axes, whose terms are then worked out once."""
+    inputs = [pt.tensor(dtype="float64", shape=[1 if one else None for one in p]) for p in patterns]
     return compile_graph(inputs, piece(*inputs))
 
 
 def evaluate(piece: Piece, *arguments: Array | float) -> Array:
     """Apply an elementwise piece to arrays, with broadcasting."""
-    arrays = np.broadcast_arrays(*arguments)
-    flat = [np.ravel(array).astype(float) for array in arrays]
-    return _compiled(piece, len(flat))(*flat).reshape(arrays[0].shape)
+    shape = np.broadcast(*arguments).shape
+    arrays = [np.array(argument, float, ndmin=max(len(shape), 1)) for argument in arguments]
+    run = _compiled(piece, tuple(tuple(size == 1 for size in array.shape) for array in arrays))
+    return (np.zeros(shape) + run(*arrays)).reshape(shape)
