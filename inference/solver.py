@@ -193,18 +193,24 @@ class Laplace:
 
     def log_evidence(self, f0_hz: ArrayLike) -> Array:
         """log P(A|Ω) at each period, from the shared modes."""
-        f0 = checked_f0(f0_hz, self.spec)
-        order = np.argsort(f0)  # the dearest first, so that the threads finish together
+        f0, places = np.unique(checked_f0(f0_hz, self.spec), return_inverse=True)
+        classes = (np.log2(f0 / f0.min()).round(9) % 1).round(9)
+        order = np.lexsort([f0, classes])
         widest = max(map(self.mixture.covariances(f0.min()).size, range(self.mixture.shape[1])))
-        together = int(np.clip(min(_COLUMNS // max(widest, 1), f0.size // 4), 1, 10))
-        batches = np.array_split(f0[order], -(-f0.size // together))
+        together = int(np.clip(min(_COLUMNS // max(widest, 1), f0.size // 4), 1, 12))
+        # A batch ends where a chain of octaves does, once it is full.
+        starts = [0]
+        for index in np.flatnonzero(np.diff(classes[order], prepend=0)).tolist():
+            if index - starts[-1] >= together:
+                starts.append(index)
+        batches = np.split(f0[order], starts[1:])
 
         def totals(batch: Array) -> list[float]:
             return list(map(best_total, self._components(batch)))
 
         values = np.empty(f0.size)
         values[order] = np.concatenate(spread(totals, batches, self.progress, "scoring periods"))
-        return values
+        return values[places]
 
     def refitted(self, f0_hz: Array, curvature: Curvature = "bulk") -> Array:
         """log P(A|Ω) with each component that matters expanded at its own mode."""

@@ -150,8 +150,8 @@ def _ringing(ear: Periphery, dtype: Any = float) -> Array:
     steps = np.arange(1, lags + 1)
     stages = np.array([np.ones(lags), steps, np.cumsum(steps), np.cumsum(np.cumsum(steps))])
     envelopes = np.array([STAGES[j:] @ stages[: 4 - j] for j in range(4)])
-    turns = ear.gammatone.coefficients[2, :, None] * ear.gammatone.poles[:, None] ** steps
-    turns[np.abs(turns) < 1e-25] = 0
+    poles = ear.gammatone.poles[:, None] * (steps + reach <= _reaches(ear)[:, None])
+    turns = ear.gammatone.coefficients[2, :, None] * np.cumprod(poles, axis=1)
     ringing = np.zeros((len(turns), 4, 2, reach + 1 + lags), dtype)
     for part, own in enumerate([turns.real, -turns.imag]):
         np.multiply(own[:, None], envelopes, out=ringing[:, :, part, reach + 1 :])

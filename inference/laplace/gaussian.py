@@ -15,7 +15,7 @@ from scipy import fft
 from ...models.arrays import Array, filler, kernel
 from ...models.covariances.gaussians import condition
 from ...models.covariances.noise import Noise
-from ...models.covariances.partials import Basis
+from ...models.covariances.partials import Basis, joined
 from ...models.lanes import item, load, store
 from .banded import invert_lower
 
@@ -245,10 +245,10 @@ class HiddenMarginal(Marginal):
     def _hide(self, bases: list[Basis], grams: list[Array], roughly: bool) -> None:
         """The bases share one large solve."""
         dtype = np.float32 if roughly and self._may_round else np.float64
-        columns = [basis.weighted(self.noise, dtype) for basis in bases]
-        unseen = self.factor.whiten(np.hstack(columns) if len(bases) > 1 else columns[0])
-        ends = np.cumsum([len(gram) for gram in grams])
-        for gram, part in zip(grams, np.split(unseen, ends[:-1], axis=1), strict=True):
+        columns, places = joined(bases, self.noise, dtype)
+        unseen = self.factor.whiten(columns)
+        for gram, place in zip(grams, places, strict=True):
+            part = unseen[:, place] if isinstance(place, slice) else unseen.take(place, axis=1)
             gram[np.diag_indices_from(gram)] *= 1 + 100 * float(np.finfo(dtype).eps)  # for rounding
             gram -= part.T @ part
 

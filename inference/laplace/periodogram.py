@@ -89,7 +89,8 @@ class Periodogram:
         # The ratios of the partials' prior variances to their errors'.
         snrs = np.multiply(unit[:, None], powers[:, None], dtype=np.float32)
         counts = unit.shape[1] - np.argmax(unit[:, ::-1] > 0, axis=1)
-        return snrs / (1 + snrs), np.log1p(snrs).sum(axis=2), counts
+        totals = 1 + snrs
+        return snrs / totals, np.log(totals).sum(axis=2), counts
 
 
 @filler

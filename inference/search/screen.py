@@ -24,6 +24,7 @@ from ..laplace.wander_spectra import Expected
 from ..threads import spread
 from . import tuning
 
+_UNITS = np.eye(4).tolist()
 _CACHED = 60_000
 """How many numbers are summed at a time, which keeps them in the cache."""
 
@@ -131,8 +132,8 @@ class Screen:
         for gains in self.gains:
             place = (cell + 0.5) * gains.shape[-1] / self.heights.size - 0.5
             first = min(max(int(place) - 1, 0), gains.shape[-1] - 4)
-            a, b, c, d = np.eye(4)
-            found.append(gains[..., first : first + 4] @ cubic_at(a, b, c, d, place - first - 1))
+            weights = [cubic_at(a, b, c, d, place - first - 1) for a, b, c, d in _UNITS]
+            found.append(gains[..., first : first + 4] @ weights)
         return np.hstack(found)
 
 

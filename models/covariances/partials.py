@@ -3,7 +3,8 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
+from itertools import pairwise
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -114,6 +115,23 @@ class Harmonics(Partials):
     def step(self) -> float:
         """The fundamental's angle."""
         return float(self.angles[0])
+
+
+def joined(bases: list[Basis], noise: Noise, dtype: type) -> tuple[Array, list[Any]]:
+    """N⁻¹F for all of some bases, and each one's columns. Periods an octave apart share half theirs."""
+    if len(bases) == 1:
+        return bases[0].weighted(noise, dtype), [slice(None)]
+    partials = [basis for basis in bases if isinstance(basis, Partials)]
+    if len(partials) < len(bases):
+        parts = [basis.weighted(noise, dtype) for basis in bases]
+        ends = np.cumsum([0, *(part.shape[1] for part in parts)])
+        return np.hstack(parts), [slice(*pair) for pair in pairwise(ends)]
+    angles = np.concatenate([basis.angles for basis in partials])
+    _, firsts, places = np.unique(angles.round(13), return_index=True, return_inverse=True)
+    order = np.argsort(firsts)  # which keeps each basis's columns near one another
+    pairs = 2 * np.argsort(order)[places, None] + [0, 1]
+    own = np.split(pairs.ravel(), 2 * np.cumsum([basis.count for basis in partials[:-1]]))
+    return Partials(noise.samples, angles[firsts[order]]).weighted(noise, dtype), own
 
 
 def significant(gains: Array, negligible: float) -> Array:

@@ -107,6 +107,7 @@ class SteadyCovariances(LowRank):
     ) -> None:
         self.source, self.window, self.f0_hz, self.counts = source, window, f0_hz, source.counts
         self._step, self._negligible = 2 * np.pi * f0_hz / window.rate_hz, negligible
+        self._tables: dict[int, tuple[Array, Array]] = {}
         self._stretched: dict[int, tuple[Array, Array]] = {}
         self._series = np.arange(self.counts[0]) * len(source.series) // self.counts[0]
 
@@ -153,13 +154,14 @@ class SteadyCovariances(LowRank):
             units, gram = self._moments_of_series(series)
             turns = gains * self._turns(series, shapes)[:, : gains.size]
             return turned_covariances(units, shapes // self.source.onsets, turns, gram)[0]
-        moments = self._moments[shapes, : 2 * gains.size + 1]
+        moments, mean_phasors = self._moments(gains.size)
+        moments = moments[shapes]
         # The mean square is Σₙ Σₘ ψ[m]·d²(n − m)/T, a sum over the harmonics of d².
         half = fft.next_fast_len(2 * gains.size + 1, real=True)
         train = fft.irfft(np.append(0.0, gains), 2 * half) * half
         square = fft.rfft(train**2).real[: 2 * gains.size + 1] / half
         square[0] /= 2
-        power = (moments.conj() @ (square * self._mean_phasors[: square.size])).real
+        power = (moments.conj() @ (square * mean_phasors)).real
         return harmonic_covariances(moments / power[:, None], gains)
 
     def factor(self, timbre: int, shape: int) -> tuple[Basis, Array]:
@@ -197,22 +199,22 @@ class SteadyCovariances(LowRank):
             self._stretched[series] = np.array([own.T @ own for own in rows]), self._gram(basis)
         return self._stretched[series]
 
-    @cached_property
-    def _angles(self) -> Array:
-        """Harmonics' sums and differences are harmonics too, so one table serves every pair."""
-        return self._step * np.arange(2 * max(gains.size for gains in self._gains) + 1)
+    def _moments(self, count: int) -> tuple[Array, Array]:
+        """For all sums and differences q of so many harmonics, which are harmonics too.
 
-    @cached_property
-    def _mean_phasors(self) -> Array:
-        """The mean of exp(iqωn) over the window."""
-        angles, samples = (self._angles + np.pi) % (2 * np.pi) - np.pi, self.window.samples
-        cycles = angles / (2 * np.pi)
-        return np.sinc(samples * cycles) / np.sinc(cycles) * np.exp(0.5j * (samples - 1) * angles)
-
-    @cached_property
-    def _moments(self) -> Array:
-        """(shape, q): Σₘ ψ[m]·exp(iqθₘ), where θₘ is the phase of tap m within the period."""
-        angles, onsets = self._angles, self.source.onsets
-        spectra = np.array([spectrum_at(taps, angles) for taps in self._variances])
-        turns = np.outer(np.arange(onsets) / onsets, np.arange(angles.size))
-        return (spectra[:, None] * np.exp(2j * np.pi * turns)).reshape(-1, angles.size)
+        Returns (shape, q): Σₘ ψ[m]·exp(iqθₘ), where θₘ is the phase of tap m within the period; and the
+        mean of exp(iqωn) over the window.
+        """
+        if count not in self._tables:
+            ranks, onsets, samples = (
+                np.arange(2 * count + 1),
+                self.source.onsets,
+                self.window.samples,
+            )
+            spectra = np.array([spectrum_at(taps, self._step * ranks) for taps in self._variances])
+            turns = np.exp(2j * np.pi * np.outer(np.arange(onsets) / onsets, ranks))
+            cycles = (self._step * ranks / (2 * np.pi) + 0.5) % 1 - 0.5
+            centring = np.exp(1j * np.pi * (samples - 1) * cycles)
+            means = np.sinc(samples * cycles) / np.sinc(cycles) * centring
+            self._tables[count] = (spectra[:, None] * turns).reshape(-1, ranks.size), means
+        return self._tables[count]

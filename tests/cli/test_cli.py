@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 
@@ -7,8 +8,9 @@ import pytest
 import soundfile
 from typer.testing import CliRunner
 
+from bayespitch.cli import batch
 from bayespitch.cli.main import app
-from bayespitch.inference import load_result
+from bayespitch.inference import load_result, threads
 from bayespitch.stimuli import harmonic_complex, read_window
 
 
@@ -70,6 +72,30 @@ def test_the_window_is_the_loudest_stretch_whatever_the_offset(tmp_path):
     assert read_window(tmp_path / "a.wav").start_s == pytest.approx(6.25, abs=0.005)
     assert read_window(tmp_path / "a.wav", channel=0).start_s == pytest.approx(2.46, abs=0.005)
     assert read_window(write(tmp_path / "b.wav", duration_s=0.2)).duration_s == 0.2
+
+
+@pytest.mark.parametrize("command", ["pitch", "track"])
+def test_a_folder_gives_the_same_in_other_processes(tmp_path, model, monkeypatch, command):
+    for number in range(4):
+        write(tmp_path / f"in/{number}.wav", 200 + 50 * number)
+    (tmp_path / "in/3b.wav").write_text("not audio")
+    out = (
+        ("--out", tmp_path / "out", *model)
+        if command == "pitch"
+        else ("--out-dir", tmp_path / "out")
+    )
+    arguments = command, tmp_path / "in", "--json", "--force", *out
+    here = run(*arguments)[1]
+    shutil.rmtree(tmp_path / "out")
+    sent, elsewhere = [], batch._elsewhere
+    monkeypatch.setattr(batch, "_WORTH_PROCESSES_S", 0)
+    monkeypatch.setattr(
+        batch, "_elsewhere", lambda *given: sent.extend(given[0]) or elsewhere(*given)
+    )
+    monkeypatch.setattr(threads, "cores", lambda: 2)
+    result, there = run(*arguments)
+    assert len(sent) == 3 and result.exit_code == 1 and "error" in there[-1]
+    assert there == here and len(list((tmp_path / "out").iterdir())) == 4
 
 
 def test_a_bad_file_among_many_loses_no_results_and_order_does_not_matter(tmp_path, model):

@@ -122,3 +122,14 @@ def test_a_visit_leaves_out_nothing_that_matters(fit, f0_hz):
     height = fit.landscape().visit_at(f0_hz).height
     every = fit.log_evidence(f0_hz)[0] + fit.landscape().log_prior(np.log(np.array(f0_hz, float)))
     assert every - 0.1 < height <= every + 1e-6
+
+
+def test_periods_that_share_partials_score_as_they_do_alone(small):
+    response = hear(stimuli.harmonic_complex(200, range(1, 6), 0.03), 32000, small)
+    laplace, f0_hz = Laplace(response, small), [400, *(100 * 2 ** (np.arange(24) / 8)), 123.4]
+    assert_allclose(
+        laplace.log_evidence(f0_hz),
+        [laplace.log_evidence(f0)[0] for f0 in f0_hz],
+        rtol=0,
+        atol=0.01,
+    )
