@@ -13,7 +13,7 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +26,6 @@ from bayespitch.analysis.experiments.observers import load_observers
 from bayespitch.analysis.experiments.runner import _jobs
 from bayespitch.analysis.experiments.thesis import EXPERIMENTS
 from bayespitch.analysis.experiments.workers import perform
-from bayespitch.inference.laplace.nerve import likelihood_of
 from bayespitch.inference.threads import one_thread
 from bayespitch.models import hear, load_spec
 
@@ -56,9 +55,11 @@ def standard_profile(seed, name):
 
 def gradient(seed):
     spec, sound = load_spec("coupled"), tone(np.random.default_rng(seed))[1]
-    likelihood = likelihood_of(hear(sound, 32000, spec, seed), spec)
+    likelihood = inference.Laplace(hear(sound, 32000, spec, seed), spec).likelihood
+    # The first release had a method for single precision.
+    roughly = getattr(likelihood, "roughly", None) or partial(likelihood, roughly=True)
     with one_thread():
-        return seconds(lambda: likelihood(4 * sound, roughly=True), 50), likelihood(4 * sound)[0]
+        return seconds(lambda: roughly(4 * sound), 50), roughly(4 * sound)[0]
 
 
 @cache

@@ -19,7 +19,6 @@ import soundfile
 from scipy import linalg
 
 from bayespitch import analysis, inference, models, stimuli
-from bayespitch.inference.laplace.nerve import likelihood_of
 from bayespitch.inference.threads import own_threads
 from bayespitch.models import hear, load_spec
 
@@ -102,7 +101,7 @@ def headline(rng):
             ours,
             f"plain {plain / 3600:.2f} h: {plain / ours:,.0f} times",
         )
-    likelihood = likelihood_of(response, spec)
+    likelihood = inference.Laplace(response, spec).likelihood
     with own_threads():
         ours = seconds(lambda: likelihood(4 * sound, roughly=True), 200)
     row(

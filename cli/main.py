@@ -46,9 +46,9 @@ def main(
     for stream in (sys.stdout, sys.stderr):  # any file's name can then be shown
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    # Importing the numerical libraries makes a million objects that last until exit. Searching them
+    # Importing the numerical libraries makes 300,000 objects that last until exit. Searching them
     # for garbage, again and again and once more at the end, would take most of a second.
-    gc.set_threshold(100_000)
+    gc.set_threshold(400_000)
     atexit.register(gc.freeze)
 
 

@@ -42,8 +42,6 @@ class Likelihood:
     """Whether any expansion is exact, so that there is no mode to look for."""
     hides = True
     """Whether the waveform is hidden, so that there is an integral over it."""
-    unlocked: Any = None
-    """The `Unlocked` channels, which keep only envelopes, if the ear is known to have any."""
 
     def __init__(self, response: Array, nerve: Any) -> None:
         self.response, self.nerve, self.samples = (
@@ -52,9 +50,18 @@ class Likelihood:
             len(response),
         )
 
+    @property
+    def unlocked(self) -> Any:
+        """The `Unlocked` channels, which keep only envelopes, if the ear is known to have any."""
+        return None
+
     def __call__(self, waveform: Array, roughly: bool = False) -> tuple[float, Array]:
         """log P(A|x) and its gradient: `roughly` in single precision, if that is quicker."""
         return self.nerve.log_likelihood(waveform, self.response)
+
+    def sketch(self, waveform: Array) -> tuple[float, Array]:
+        """The same, as quickly as can be had, and near enough to find a mode by."""
+        return self(waveform, roughly=True)
 
     def curvature(self, waveform: Array, kind: Curvature = "bulk") -> Any:
         """Λ at a waveform, with the methods of `DenseCurvature`."""
@@ -102,7 +109,7 @@ class Likelihood:
 
         def log_joint(move: Array) -> tuple[float, Array]:
             x = waveform(move)
-            value, gradient = self(x, roughly=tolerance >= _SINGLE_PRECISION)
+            value, gradient = self.sketch(x) if tolerance >= _SINGLE_PRECISION else self(x)
             log_prior, restoring = prior.log_density(x)
             return value + log_prior, scale * fft.dct(gradient + restoring, norm="ortho")
 

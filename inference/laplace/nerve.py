@@ -1,5 +1,7 @@
 """The likelihood's fast form for the Gaussian nerve, and the choice of form for any ear."""
 
+from functools import cached_property
+
 import numpy as np
 import xarray as xr
 
@@ -13,6 +15,7 @@ from .curvature import Bands, curvature, curvature_spectrum
 from .likelihood import Curvature, DirectLikelihood, Likelihood
 from .retrieval import Unlocked
 from .silence import hidden_curvature
+from .sketch import Sketch
 
 
 class NerveLikelihood(Likelihood):
@@ -24,11 +27,24 @@ class NerveLikelihood(Likelihood):
         super().__init__(response, nerve)
         self._single, self.is_gaussian = self.response.astype(np.float32), nerve.rectifier.is_linear
         self._locked = int(np.searchsorted(nerve.gammatone.centre_hz, nerve.low_pass.cutoff_hz))
-        if self._locked < len(nerve.gammatone.centre_hz) and not self.is_gaussian:
-            self.unlocked = Unlocked(self, nerve)
+
+    @property
+    def unlocked(self) -> Unlocked | None:
+        """It is not kept, since the two would then wait for the garbage collector."""
+        has_any = self._locked < len(self.nerve.gammatone.centre_hz) and not self.is_gaussian
+        return Unlocked(self, self.nerve) if has_any else None
 
     def __call__(self, waveform: Array, roughly: bool = False) -> tuple[float, Array]:
         return self.nerve.log_likelihood(waveform, self._single if roughly else self.response)
+
+    @cached_property
+    def _sketch(self) -> Sketch | None:
+        low_pass = self.nerve.low_pass
+        pays = low_pass.step > 1 and low_pass.taps.size < self.samples / 4
+        return Sketch(self.nerve, self.response) if pays else None
+
+    def sketch(self, waveform: Array) -> tuple[float, Array]:
+        return (self._sketch or super().sketch)(waveform)
 
     def curvature(self, waveform: Array, kind: Curvature = "bulk") -> Bands:
         hidden = hidden_curvature if kind == "bulk" and not self.is_gaussian else None

@@ -89,7 +89,7 @@ class Unlocked:
 
         def log_likelihood(point: Array) -> tuple[float, Array]:
             moved, turn, weights = unpack(point)
-            value, gradient = self.likelihood(moved.times(weights.view(float)), roughly=True)
+            value, gradient = self.likelihood.sketch(moved.times(weights.view(float)))
             by_weight = (turn.conj() * moved.transposed(gradient).view(complex)).view(float)
             by_step = (gradient * time) @ moved.times((-1j * ranks * weights).view(float))
             return value, np.append(by_weight, step_scale * by_step)

@@ -344,7 +344,7 @@ class Search:
 
         old, new = spread(lambda job: relax(*job), [(component, waveform), (moved, best.waveform)])
         # A loud background has phases to be found too, and the harmonics now serve as their reference.
-        unexplained = self.likelihood(waveform, roughly=True)[0] - best.height
+        unexplained = self.likelihood.sketch(waveform)[0] - best.height
         if unexplained > tuning.LOUD_BACKGROUND * self.samples:
             new = max(
                 new, relax(moved, unlocked.phases(new.waveform)), key=lambda mode: mode.height

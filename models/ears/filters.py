@@ -195,40 +195,59 @@ class LowPass:
         """In samples: about 2.5 periods of the cut-off."""
         return self.taps.size // 2
 
-    @cached_property
-    def _padded_taps(self) -> Array:
-        return np.pad(self.taps, 3)
+    @property
+    def step(self) -> int:
+        """The most samples that can be passed over in its output, with nothing lost but the stop band."""
+        return int(self.rate_hz / (3 * self.cutoff_hz))
+
+    def decimated(self, channels: Array, rows: int) -> Array:
+        """Every `step`th row of the whole convolution, for so many rows."""
+        return _filtered(channels, [(self.taps, self.taps.size - 1)], rows, self.step)
+
+    def interpolated(self, channels: Array, samples: int) -> Array:
+        """The transpose of `decimated`: each of `step` phases has its own share of the taps."""
+        step = self.step
+        phases = [(self.taps[-phase % step :: step], -bool(phase)) for phase in range(step)]
+        return _filtered(channels, phases, samples)
 
     def forward(self, channels: Array) -> Array:
         """Filter each column, and keep as many samples as there were."""
-        return self._filtered(channels, self.taps.size - 1)
+        return self._aligned(channels, self.taps.size - 1)
 
     def adjoint(self, channels: Array) -> Array:
         """The transpose of `forward`: the taps are symmetric, so only the alignment differs."""
-        return self._filtered(channels, 0)
+        return self._aligned(channels, 0)
 
-    def _filtered(self, channels: Array, delay: int) -> Array:
+    def _aligned(self, channels: Array, delay: int) -> Array:
         if self.taps.size < _LONG:
-            wide = whole_groups(channels, channels.dtype, _RUN)
-            out = np.empty((len(wide) + 3, wide.shape[1]), wide.dtype)
-            _slide(wide, self._padded_taps.astype(wide.dtype), delay, out)
-            return np.ascontiguousarray(out[: len(wide), : channels.shape[1]])
+            return _filtered(channels, [(self.taps, delay)], len(channels))
         size = fft.next_fast_len(len(channels) + self.taps.size, real=True)
         spectra = fft.rfft(channels.T, size) * fft.rfft(self.taps.astype(channels.dtype), size)
         first = self.taps.size - 1 - delay
         return fft.irfft(spectra, size)[:, first : first + len(channels)].T.copy()
 
 
+def _filtered(channels: Array, phases: list[tuple[Array, int]], rows: int, step: int = 1) -> Array:
+    """Row t of each phase in turn is Σₖ taps[k]·channels[step·t + k − delay], for its (taps, delay)."""
+    wide, count = whole_groups(channels, channels.dtype, _RUN), len(phases)
+    out = np.empty((-(-rows // (4 * count)) * 4, count, wide.shape[1]), wide.dtype)
+    for phase, (taps, delay) in enumerate(phases):
+        padded = np.zeros(taps.size + 6 * step, wide.dtype)
+        padded[3 * step : -3 * step] = taps
+        _slide(wide, padded, delay, step, phase, out)
+    return np.ascontiguousarray(out.reshape(-1, wide.shape[1])[:rows, : channels.shape[1]])
+
+
 @filler
-def _slide(channels: Array, taps: Array, delay: int, out: Array) -> None:
-    """Four samples at a time, for which the taps have three zeros at either end."""
-    for t in range(0, len(channels), 4):
-        first = t - delay
+def _slide(channels: Array, taps: Array, delay: int, step: int, phase: int, out: Array) -> None:
+    """Four rows at a time, for which the taps have three steps of zeros at either end."""
+    for t in range(0, len(out), 4):
+        first = step * t - delay
         for i in range(0, channels.shape[1], 2 * BYTES // out.itemsize):
             a = b = c = d = zeros(out, 2)
-            for k in range(max(-first, 0), min(taps.size - 3, len(channels) - first)):
+            for k in range(max(-first, 0), min(taps.size - 3 * step, len(channels) - first)):
                 row = load(channels, (first + k, i), a)
-                a, b = a + item(taps, k + 3) * row, b + item(taps, k + 2) * row
-                c, d = c + item(taps, k + 1) * row, d + item(taps, k) * row
+                a, b = a + item(taps, k + 3 * step) * row, b + item(taps, k + 2 * step) * row
+                c, d = c + item(taps, k + step) * row, d + item(taps, k) * row
             for later, sums in enumerate((a, b, c, d)):
-                store(out, (t + later, i), sums)
+                store(out, (t + later, phase, i), sums)

@@ -1,5 +1,6 @@
 """The Gaussian nerve's fast form: filter, rectify, smooth and add noise (3.19-3.23)."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -39,18 +40,32 @@ class Periphery:
 
     def log_likelihood(self, waveform: Array, response: Array) -> tuple[float, Array]:
         """log P(A|x) and its gradient in x, in the precision of `response`."""
-        rate, slope = self.rectifier(self.gammatone.forward(waveform.astype(response.dtype)))
-        residual, precision = self.low_pass.forward(rate), self.noise_sd**-2
-        squares = _weigh_residuals(
-            np.ascontiguousarray(response), residual, precision.astype(rate.dtype)
-        )
-        slope *= self.low_pass.adjoint(residual)
-        value = -0.5 * (squares @ precision + len(response) * np.log(2 * np.pi / precision).sum())
-        return float(value), self.gammatone.adjoint(slope).astype(float)
+
+        def of_rates(rates: Array) -> tuple[float, Array]:
+            residuals, precision = self.low_pass.forward(rates), self.noise_sd**-2
+            data = np.ascontiguousarray(response)
+            squares = weigh_residuals(data, residuals, precision.astype(rates.dtype))
+            value = self.log_normaliser(len(response)) - 0.5 * squares @ precision
+            return value, self.low_pass.adjoint(residuals)
+
+        return self.pulled_back(waveform.astype(response.dtype), of_rates)
+
+    def log_normaliser(self, samples: int) -> float:
+        """The log density of a response that has no residuals."""
+        return -samples * float(np.log(np.sqrt(2 * np.pi) * self.noise_sd).sum())
+
+    def pulled_back(
+        self, waveform: Array, function: Callable[[Array], tuple[float, Array]]
+    ) -> tuple[float, Array]:
+        """A function of the rates before they are smoothed, with its gradient in the waveform."""
+        rates, slopes = self.rectifier(self.gammatone.forward(waveform))
+        value, gradient = function(rates)
+        slopes *= gradient
+        return float(value), self.gammatone.adjoint(slopes).astype(float)
 
 
 @kernel
-def _weigh_residuals(response: Array, mean: Array, precision: Array) -> Array:
+def weigh_residuals(response: Array, mean: Array, precision: Array) -> Array:
     """Turn `mean` into residual × precision, and sum each channel's squares in double precision."""
     squares = np.zeros(precision.size)
     for t in range(len(response)):

@@ -11,6 +11,7 @@ from bayespitch import stimuli
 from bayespitch.inference.laplace import scoring
 from bayespitch.inference.laplace.curvature import curvature
 from bayespitch.inference.laplace.gaussian import Measurement
+from bayespitch.inference.laplace.nerve import likelihood_of
 from bayespitch.inference.laplace.periodogram import comb
 from bayespitch.inference.solver import Laplace
 from bayespitch.models import hear, load_spec
@@ -97,6 +98,20 @@ def test_a_curvature_in_single_precision_has_the_same_volume():
     )
     assert (single.states.dtype, double.states.dtype) == (np.float32, float)
     assert single.factor(noise).log_det == pytest.approx(double.factor(noise).log_det, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("rate_hz", "locking_hz", "channels"), [(32000, 3000, 80), (44000, 3000, 21), (16000, 700, 9)]
+)
+def test_a_sketch_is_near_the_likelihood(rate_hz, locking_hz, channels):
+    ear = {"phase_locking_hz": locking_hz, "channels": channels}
+    spec = load_spec("coupled").edit(sound={"sample_rate_hz": rate_hz}, ear=ear)
+    sound = stimuli.harmonic_complex(133, None, 0.0501, rate_hz, phase="random")
+    likelihood = likelihood_of(hear(sound, rate_hz, spec), spec)
+    x = 4.4 * sound + 0.3 * np.random.default_rng(0).standard_normal(sound.size)
+    (value, gradient), (near, slopes) = likelihood(x), likelihood.sketch(x)
+    assert near != likelihood(x, roughly=True)[0] and near == pytest.approx(value, abs=0.1)
+    assert_allclose(slopes, gradient, atol=1e-3 * gradient.std())
 
 
 @pytest.fixture(scope="module")
