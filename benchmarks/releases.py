@@ -13,7 +13,7 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -56,8 +56,9 @@ def standard_profile(seed, name):
 def gradient(seed):
     spec, sound = load_spec("coupled"), tone(np.random.default_rng(seed))[1]
     likelihood = inference.Laplace(hear(sound, 32000, spec, seed), spec).likelihood
-    # The first release had a method for single precision.
-    roughly = getattr(likelihood, "roughly", None) or partial(likelihood, roughly=True)
+    roughly = (
+        getattr(likelihood, "roughly", None) or likelihood.sketch
+    )  # what each one's search calls
     with one_thread():
         return seconds(lambda: roughly(4 * sound), 50), roughly(4 * sound)[0]
 
@@ -108,6 +109,8 @@ def in_turns(versions, work, jobs, warm_up=None):
     found = np.array([[version(*job) for version in versions] for job in jobs])
     same = np.isclose(*found[..., 1].T, rtol=0.003)
     row(work, *found[..., 0].mean(axis=0), f"{same.sum()} of {same.size} answers the same")
+    for index in np.flatnonzero(~same):
+        print("  differs:", *jobs[index], "from {:.1f} to {:.1f}".format(*found[index, :, 1]))
 
 
 def notes(versions, rng, folder):

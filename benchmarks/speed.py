@@ -103,7 +103,7 @@ def headline(rng):
         )
     likelihood = inference.Laplace(response, spec).likelihood
     with own_threads():
-        ours = seconds(lambda: likelihood(4 * sound, roughly=True), 200)
+        ours = seconds(lambda: likelihood.sketch(4 * sound), 200)
     row(
         "Likelihood and gradient, 2560 × 80",
         ours,

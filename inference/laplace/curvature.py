@@ -18,6 +18,7 @@ from ...models.covariances.noise import Noise
 from ...models.ears.filters import GROUP, STAGES, whole_groups
 from ...models.ears.periphery import Periphery
 from ...models.lanes import load, store
+from ..threads import spread
 from .banded import PANEL, Cholesky, Tail, invert_lower, panel_bounds, whole_panels
 from .sweep import swept
 
@@ -74,11 +75,14 @@ class Bands:
         """Of Λ + N⁻¹."""
         band = max(self.width, noise.order)
         bounds = panel_bounds(noise.samples, band)
-        panels = [np.zeros((end - top, end - left)) for left, top, end in bounds]
-        for (left, top, _), panel in zip(bounds, panels, strict=True):
-            self.add_to(panel, top, left)
-            noise.add_precision(panel, top, left)
-        return Cholesky.of(bounds, panels, self.tail(whole_panels(band)))
+
+        def panel(bound: tuple[int, int, int]) -> Array:
+            left, top, end = bound
+            self.add_to(block := np.zeros((end - top, end - left)), top, left)
+            noise.add_precision(block, top, left)
+            return block
+
+        return Cholesky.of(bounds, spread(panel, bounds), self.tail(whole_panels(band)))
 
     def tail(self, reach: int) -> Tail:
         """The part of Λ that lies over `reach` columns before the first row of each panel."""
@@ -90,15 +94,14 @@ class Bands:
         # Row i of a panel has rung for i more samples. A step sums the stages, and turns them by p.
         sums = np.array([np.linalg.matrix_power(np.tri(4), i).T for i in range(PANEL)], complex)
         turns = self.ear.gammatone.poles[:live, None] ** np.arange(PANEL)[:, None, None]
-        for top in range(reach + PANEL, samples, PANEL):
-            states = (
-                self.states[top : top + PANEL]
-                .astype(float)
-                .view(complex)
-                .reshape(-1, len(self.ear.gammatone.poles), 4)
-            )
+
+        def fill(top: int) -> None:
+            states = self.states[top : top + PANEL].astype(float).view(complex)
+            states = states.reshape(len(states), -1, 4)
             rung = states[:, :live] @ sums[: len(states)] * turns[: len(states)]
             rows[top : top + PANEL] = rung.view(float).reshape(len(states), -1) @ coordinates
+
+        spread(fill, range(reach + PANEL, samples, PANEL))
         return Tail(rows, decay, entry)
 
 
