@@ -17,6 +17,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+import psutil
 import soundfile
 from common import DATA, note_labels, with_noise
 from speed import PRESETS, cli, profile, seconds, tone, write
@@ -24,7 +25,6 @@ from speed import PRESETS, cli, profile, seconds, tone, write
 from bayespitch import analysis, inference, stimuli
 from bayespitch.analysis.experiments.observers import load_observers
 from bayespitch.analysis.experiments.runner import _jobs
-from bayespitch.analysis.experiments.thesis import EXPERIMENTS
 from bayespitch.analysis.experiments.workers import perform
 from bayespitch.inference.threads import one_thread
 from bayespitch.models import hear, load_spec
@@ -64,13 +64,18 @@ def gradient(seed):
 
 
 @cache
-def trials_of(name):
-    (experiment,) = analysis.built_in(name)
-    return _jobs(experiment, load_observers(list(experiment.models)), 0)
+def trials():
+    """The thesis's, by their experiments, labels and models."""
+    every = ((e, load_observers(list(e.models))) for e in analysis.built_in("thesis"))
+    return {" ".join(job.key): job for e, observers in every for job in _jobs(e, observers, 0)}
 
 
-def trial(name, index, weight):
-    _, answer, cost = perform(trials_of(name)[index])
+def trial_names():
+    return list(trials())
+
+
+def trial(name, weight):
+    _, answer, cost = perform(trials()[name])
     return weight * cost, answer.f0_hz
 
 
@@ -162,20 +167,20 @@ def folder(versions, rng, scratch, count=200):
     (notes := scratch / "notes").mkdir()
     for index in rng.choice(len(labels := note_labels()), count, replace=False):
         (notes / labels[index]["file"]).symlink_to(DATA / "notes" / labels[index]["file"])
-    before, (elapsed, memory) = os.times(), cli("pitch", notes)
-    busy = sum(os.times()[2:4]) - sum(before[2:4])
-    print(f"{count} notes: {elapsed:.0f} s, {busy / elapsed:.2f} cores busy, {memory} a process.")
+    psutil.cpu_percent()
+    (elapsed, memory), busy = cli("pitch", notes), psutil.cpu_percent() / 100 * psutil.cpu_count()
+    print(f"{count} notes: {elapsed:.0f} s, {busy:.2f} cores busy, {memory} a process.")
 
 
 def thesis(versions, rng, folder):
     """From a systematic sample of the trials. The strides are prime, so every model has its share."""
-    every = [(name, index) for name in EXPERIMENTS for index in range(len(trials_of(name)))]
-    clicks, others = (
-        [t for t in every if (t[0] == "click-trains") == own] for own in (True, False)
-    )
-    sample = [(*one, 113) for one in clicks[rng.integers(113) :: 113]]
-    sample += [(*one, 13) for one in others[rng.integers(13) :: 13]]
-    jobs = [("trial", name, index, stride * len(sample)) for name, index, stride in sample]
+    earlier = set(versions[0]("trial_names"))
+    every, sample = [name for name in trials() if name in earlier], []
+    for is_clicks, stride in (True, 113), (False, 19):
+        own = [name for name in every if name.startswith("click-trains") == is_clicks]
+        sample += [(name, stride) for name in own[rng.integers(stride) :: stride]]
+    jobs = [("trial", name, stride * len(sample)) for name, stride in sample]
+    print(f"{len(trials()) - len(every)} trials are new, and left out.")
     in_turns(versions, f"`experiment thesis`, from {len(jobs)} of {len(every)} trials", jobs)
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -96,12 +97,15 @@ class _Hearing:
     ) -> Iterator[Told]:
         window = self.selection.read(item, self.spec, several=bool(self.most))
         from .. import inference  # so that a refusal need not wait for it
+        from ..inference.compiling import compile_ahead
+        from ..models.arrays import on_first_compilation
 
         estimate: Any = inference.estimate_pitches if self.most else inference.estimate_pitch
         options = {"fmin_hz": self.fmin_hz, "fmax_hz": self.fmax_hz, "channel": item.channel}
         options |= {"max_pitches": self.most} if self.most else {}
         heard = window.sound, window.rate_hz, self.spec, self.selection.seed_for(item.file)
-        result = estimate(*heard, **options, progress=progress)
+        with nullcontext() if self.most else on_first_compilation(compile_ahead):
+            result = estimate(*heard, **options, progress=progress)
         source = sounds.provenance(item.file, window) | item.about
         result = replace(result, source=source, notes=(*window.notes, *result.notes))
         rows = _rows_of_several(result) if self.most else [_row(result)]

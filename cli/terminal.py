@@ -51,6 +51,10 @@ def refusals() -> Iterator[None]:
         raise typer.Exit(1) from None
 
 
+def _say_compiling() -> None:
+    say("Compiling the numerical kernels. This takes up to a minute, and later runs reuse them.")
+
+
 @contextmanager
 def progress_bar(label: str = "") -> Iterator[Callable[[str, int, int], None]]:
     """A `Progress` that draws a bar on a terminal, and says why a first run is slow."""
@@ -68,10 +72,7 @@ def progress_bar(label: str = "") -> Iterator[Callable[[str, int, int], None]]:
         disable=not console.is_terminal,
         redirect_stdout=False,
     )
-    waiting = (
-        "Compiling the numerical kernels. This takes up to a minute, and later runs reuse them."
-    )
-    with bar, on_first_compilation(lambda: say(waiting)):
+    with bar, on_first_compilation(_say_compiling):
         task = bar.add_task(label, total=None)
 
         def report(step: str, done: int, total: int) -> None:

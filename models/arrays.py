@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numba
 import numpy as np
@@ -61,15 +61,15 @@ def _ingredients(function: Any) -> str:
 
 
 class _FirstCompilation(event.Listener):
-    seen = False
+    told: ClassVar[set[Callable[[], None]]] = set()
 
     def __init__(self, tell: Callable[[], None]) -> None:
         self.tell = tell
 
     def on_start(self, started: event.Event) -> None:
         is_ours = str(started.data["dispatcher"].py_func.__module__).startswith("bayespitch.")
-        if is_ours and not _FirstCompilation.seen:
-            _FirstCompilation.seen = True
+        if is_ours and self.tell not in self.told:
+            self.told.add(self.tell)
             self.tell()
 
     def on_end(self, _: event.Event) -> None:

@@ -81,9 +81,13 @@ class Recording:
             self._seekable = (
                 (stream.duration or 0) if is_exact and not stream.cctx.codec.lossy else 0
             )
-            if seek:
-                container.seek(seek, stream=stream)
-            yield from _decoded(container, seek)
+            try:
+                if seek:
+                    container.seek(seek, stream=stream)
+            except av.FFmpegError:  # as it does for the last frames of many a FLAC file
+                yield from self._frames()
+            else:
+                yield from _decoded(container, seek)
 
     def _samples(self, frame: av.AudioFrame, first: int) -> Array:
         """(samples, channels), with full scale as one."""

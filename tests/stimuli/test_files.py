@@ -227,3 +227,15 @@ def test_the_reported_files(earless, name, duration_s, f0_hz):
     if f0_hz:
         found = estimate_pitch(window.sound, window.rate_hz, earless).f0_hz
         assert found == pytest.approx(f0_hz, rel=0.01)
+
+
+def test_every_window_of_a_short_flac_is_read(tmp_path):
+    """FFmpeg cannot seek to some places near the end of one."""
+    for seed in range(6):
+        sound = 0.3 * np.sin(np.arange(16000) / 9) * np.exp(-np.arange(16000) / 3000 * (seed % 3))
+        sound += 10.0 ** -(1 + seed) * np.random.default_rng(seed).standard_normal(16000)
+        soundfile.write(path := tmp_path / f"{seed}.flac", sound, 32000)
+        whole = soundfile.read(path)[0]
+        for first in range(0, 15700, 997):
+            window = read_window(path, first / 32000, 0.01)
+            assert np.array_equal(window.sound[:, 0], whole[first : first + 320])
