@@ -67,7 +67,11 @@ def gradient(seed):
 def trials():
     """The thesis's, by their experiments, labels and models."""
     every = ((e, load_observers(list(e.models))) for e in analysis.built_in("thesis"))
-    return {" ".join(job.key): job for e, observers in every for job in _jobs(e, observers, 0)}
+    return {
+        f"{job.experiment} {job.trial.label} {job.observer.name}": job
+        for experiment, observers in every
+        for job in _jobs(experiment, observers, 0)
+    }
 
 
 def trial_names():
