@@ -199,13 +199,7 @@ class Search:
         """The peaks that might win at their own modes."""
         best = max((peak.log_mass for peak in peaks), default=alone)
         lowest = max(best - tuning.CONTENTION, alone + tuning.LEAST_LEAD)
-        trailing = best - tuning.TRAILING if best > alone + tuning.CONVINCING else -np.inf
-        return [
-            peak
-            for peak in peaks[:2]
-            if peak.log_mass > lowest
-            and not (peak.log_mass < trailing and _repeats(peak, peaks[0]))
-        ]
+        return [peak for peak in peaks[:2] if peak.log_mass > lowest]
 
     def _with(self, anchors: list[Anchor], refits: list[Anchor]) -> list[Anchor]:
         """Add refits. One in the basin of the fit with no pitch replaces it, if the background is known.

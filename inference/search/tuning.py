@@ -96,8 +96,6 @@ CONVINCING = 40.0
 """A periodic start leaves its mark on the mode and would give noise a pitch, so it needs this gain."""
 LEAST_LEAD = 8.0
 """Refitting a period with less would only let it bend noise its way."""
-TRAILING = 5.0
-"""A multiple of a convincing period gains under a nat on it by a fit of its own, so not this much."""
 OTHER_KIND = 5.0
 """An alternative this near the best, at a period that has had its fit, may win with a fit of its own."""
 LOUD_SHARE = 0.2

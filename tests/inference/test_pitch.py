@@ -48,6 +48,14 @@ needs_notes = pytest.mark.skipif(not NOTES.is_dir(), reason="the notes are not i
 
 
 @needs_notes
+def test_a_period_that_trails_its_octave_can_win_by_a_fit_of_its_own():
+    """Its odd harmonics are faint. The seed is the note's number, as in the benchmark."""
+    note = soundfile.read(NOTES / "harmonium_Fs2.flac", 2560, 3200)
+    found = estimate_pitch(*note, seed=124, fmin_hz=40, fmax_hz=2500)
+    assert found.f0_hz == pytest.approx(92.5, rel=0.03)
+
+
+@needs_notes
 def test_a_bright_note_is_climbed_until_its_exact_hessian_is_definite():
     spec = load_spec("coupled")
     response = hear(*soundfile.read(NOTES / "violin_A4.flac", 3500, 8000), spec)
