@@ -143,7 +143,8 @@ def _log_densities(
 ) -> None:
     """By Cholesky's method on the rows of [error + power·C | estimate], four at a time.
 
-    At these sizes LAPACK's takes two to four times as long. `work` has room for the rows to overrun.
+    That is quicker than LAPACK's up to about 300 rows, which most are, and slower past 800.
+    `work` has room for the rows to overrun.
     """
     size = estimate.size
     for s in range(len(covariances)):
