@@ -1,5 +1,7 @@
 """The coupling between f0 and brightness, fitted to recordings (Appendix B, section 5.2.2)."""
 
+from __future__ import annotations  # so that editors can read signatures that name `Axes`
+
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -8,6 +10,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from ..inference.display import Drawn
 from ..models.arrays import Array
 from ..models.loading import SpecLike, load_spec
 from ..models.spec import Spec
@@ -20,7 +23,7 @@ HIGHEST_HZ = 2500.0
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class CouplingFit:
+class CouplingFit(Drawn):
     """Two laws for the centroid, fitted by least squares to notes below 2500 Hz.
 
     Attributes
@@ -121,5 +124,25 @@ def _scale(f0_hz: Array, centroid_hz: Array) -> float:
 
 
 def fit_coupling(recordings: Iterable[tuple[ArrayLike, float]]) -> CouplingFit:
-    """Split (sound, rate) pairs into notes, measure each, and fit the coupling."""
+    """Fit the coupling between pitch and brightness to recordings of notes (the thesis's Appendix B).
+
+    Parameters
+    ----------
+    recordings
+        Pairs of a sound's samples and its sample rate in Hz. Each is split into notes.
+
+    Returns
+    -------
+    CouplingFit
+        Its `centroid_scale` is a, in the law that a note's spectral centroid is a·√f0, with both in Hz.
+        Its `spec` is the coupled model with that value.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from bayespitch import analysis, stimuli
+    >>> notes = [stimuli.voice(np.full(6000, f0_hz), 16000) for f0_hz in (110.0, 165.0, 220.0)]
+    >>> analysis.fit_coupling((note, 16000) for note in notes).notes["f0_hz"].values.round()
+    array([110., 165., 220.])
+    """
     return CouplingFit.of(note for sound, rate in recordings for note in measure_notes(sound, rate))

@@ -15,6 +15,8 @@ import soundfile
 from joblib import Memory
 from platformdirs import user_cache_path
 
+from bayespitch.analysis.tonality.cadences import hertz as hz
+
 RATE = 32000
 FONTS = Path("/usr/share/sounds/sf2")
 FITTED_FONT, HELD_OUT_FONT = "FluidR3_GM", "TimGM6mb"
@@ -32,10 +34,6 @@ RANGES = {
 """General MIDI programs, and the keys that each is played at."""
 
 kept = Memory(user_cache_path("bayespitch") / "benchmarks", verbose=0).cache
-
-
-def hz(midi):
-    return 440 * 2 ** ((np.asarray(midi) - 69) / 12)
 
 
 def play(parts, span_s, font, room):

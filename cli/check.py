@@ -3,16 +3,17 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from ..inference.limits import check_sampled
 from . import sounds, terminal
 from .outputs import Force, Outputs, output_paths
+from .sounds import inputs
 
 
 @terminal.refusals()
 def check(
-    file: Annotated[Path, Argument(help="A sound file.", readable=False)],
+    file: Annotated[Path, inputs("A sound file.")],
     f0: Annotated[
         list[float], Option(metavar="HZ", help="A pitch to check; repeat it for several.")
     ],
@@ -27,8 +28,10 @@ def check(
     out: Annotated[Path | None, Option(metavar="NC", help="Save every run as netCDF.")] = None,
     force: Force = False,
 ) -> None:
-    """Check the Laplace evidence against HAIS and SMC.
+    """Check the fast estimate of the evidence against two samplers.
 
+    The estimate is by Laplace's method, and the samplers are annealed importance sampling (HAIS)
+    and sequential Monte Carlo (SMC).
     Each pitch takes some minutes on the default 80 ms, and about half a minute on 20 ms.
     """
     from ..models.loading import load_spec

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from typer import Argument, Option
+from typer import Option
 
 from ..inference.limits import MAX_REPEATS
 from . import sounds, terminal
 from .outputs import Force, Outputs
+from .sounds import inputs
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -19,18 +20,20 @@ if TYPE_CHECKING:
 def compare(
     files: Annotated[
         list[Path],
-        Argument(help="Sound files, folders, or responses as .nc files.", readable=False),
+        inputs("Sound files, folders, or responses as .nc files."),
     ],
     model: Annotated[
         list[str] | None,
         Option(metavar="NAME|PATH", help="Repeat it for each model. [default: coupled, uncoupled]"),
     ] = None,
     method: Annotated[
-        Literal["laplace", "hais", "smc"], Option(help="How to integrate.")
+        Literal["laplace", "hais", "smc"],
+        Option(help="Laplace's method is fast, and the samplers bound its error."),
     ] = "laplace",
     gradients: sounds.Gradients = None,
     repeats: Annotated[
-        int, Option(min=1, max=MAX_REPEATS, metavar="N", help="Nerve-noise seeds for each sound.")
+        int,
+        Option(min=1, max=MAX_REPEATS, metavar="N", help="Hearings of each sound, with new noise."),
     ] = 3,
     sweep: Annotated[
         str | None,
@@ -44,7 +47,7 @@ def compare(
     plot: Annotated[Path | None, Option(metavar="PNG", help="Draw the Bayes factors.")] = None,
     force: Force = False,
 ) -> None:
-    """Compare models by their evidence, summed over the sounds.
+    """Say which of some models best explains your sounds.
 
     Unless a model sets its SNR, the factors are also shown at other SNRs, and with it integrated out.
     """

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from . import sounds, terminal
+from .outputs import folder
 
 if TYPE_CHECKING:
     from ..analysis.experiments.runner import Results
@@ -23,7 +24,7 @@ def experiment(
             help="thesis, five, limens, periphery, two-pitches, context, tonality, coding, or a table.",
         ),
     ],
-    out: Annotated[Path, Option(metavar="DIR", help="A new folder, or one to resume or add to.")],
+    out: Annotated[Path, folder("A new folder, or one to resume or add to.")],
     model: Annotated[
         list[str] | None,
         Option(
@@ -86,7 +87,7 @@ def experiment(
         bool, Option("--in-order", help="Each listener's earlier rows are the context of the next.")
     ] = False,
 ) -> None:
-    """Run experiments on models, and write a report, the figures and every trial.
+    """Run listening experiments on models, and write a report.
 
     The thesis's experiments also run alone: pure-tones, duration, missing-fundamental, alternating-phase,
     rippled-noise, pitch-shift, modulated-noise, transposed-tones, edge-pitch, mistuned-harmonics,

@@ -3,10 +3,11 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Argument, Option
+from typer import Option
 
 from . import sounds, terminal
 from .outputs import Force, Outputs
+from .sounds import inputs
 
 Noises = Annotated[
     list[Path] | None, Option(metavar="PATH", help="A noise to add, or a folder.", readable=False)
@@ -20,9 +21,7 @@ Duration = Annotated[float, Option(metavar="S", help="The length of a window, in
 
 @terminal.refusals()
 def fit(
-    recordings: Annotated[
-        list[Path], Argument(help="Labelled recordings, or folders.", readable=False)
-    ],
+    recordings: Annotated[list[Path], inputs("Labelled recordings, or folders.")],
     free: Annotated[
         list[str], Option(metavar="KEY", help="A setting to fit. Give it once for each.")
     ],

@@ -6,18 +6,19 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
 from . import sounds, terminal
 from .batch import Told, claimed, each_sound, many
 from .outputs import Force, Output, Outputs
+from .sounds import inputs
 
 Method = StrEnum("Method", {"hmm": "hmm", "constant_q": "constant-q", "musact": "musact"})
 
 
 @terminal.refusals()
 def key(
-    files: Annotated[list[Path], Argument(help="Sound files or folders.", readable=False)],
+    files: Annotated[list[Path], inputs("Sound files or folders.")],
     method: Annotated[Method, Option(help="hmm is the most accurate.")] = Method.hmm,
     channel: sounds.Channel = None,
     json: sounds.Json = False,
@@ -25,10 +26,12 @@ def key(
     keys: Annotated[Path | None, many("LAB", "Save the key through time.")] = None,
     chords: Annotated[Path | None, many("LAB", "Save the chords through time.")] = None,
     plot: Annotated[Path | None, many("PNG", "Draw the key through time.")] = None,
-    path: Annotated[Path | None, many("PNG", "Draw the piece's path over a map of keys.")] = None,
+    plot_path: Annotated[
+        Path | None, many("PNG", "Draw the piece's path over a map of keys.")
+    ] = None,
     force: Force = False,
 ) -> None:
-    """Find each recording's key and tuning, and its keys and chords through time.
+    """Find the key, the tuning and the chords of a piece of music.
 
     Give each piece from its start, which says most about its home key.
     Silence, noise and speech have no key.
@@ -42,7 +45,7 @@ def key(
         ".keys.lab": keys,
         ".chords.lab": chords,
         ".png": plot,
-        ".path.png": path,
+        ".path.png": plot_path,
     }
     wanted = zip(items, claimed(Outputs("key", force, names), items, targets), strict=True)
     each_sound(items, [partial(_found, method.value, *own) for own in wanted], json)

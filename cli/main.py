@@ -4,9 +4,10 @@ import atexit
 import gc
 import io
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from .check import check
 from .compare import compare
@@ -20,7 +21,31 @@ from .stimulus import stimulus
 from .track import track
 from .train import train
 
+_JOBS: dict[str, tuple[Any, ...]] = {
+    "Analyse a sound": (pitch, track, key, spikes),
+    "Explore and compare models": (model, simulate, compare, check),
+    "Fit a model to recordings": (fit, fit_coupling, learn_kernels, train),
+    "Run experiments": (experiment, stimulus),
+}
+
+
+class _ByJob(TyperGroup):
+    """Typer groups commands only when it formats help with Rich, which is slow to import."""
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for job in _JOBS:
+            rows = [
+                (name, command.get_short_help_str(limit=formatter.width))
+                for name, command in self.commands.items()
+                if getattr(command, "rich_help_panel", None) == job
+            ]
+            with formatter.section(job):
+                formatter.write_dl([(f"{name:13}", summary) for name, summary in rows])
+
+
 app = typer.Typer(
+    cls=_ByJob,
+    epilog="Start with 'bayespitch pitch --demo'. Every command has its own --help.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -52,7 +77,9 @@ def main(
     atexit.register(gc.freeze)
 
 
-_HEARING, _MODELLING = (pitch, track, key, spikes), (check, compare, model, simulate, experiment)
-for command in (*_HEARING, *_MODELLING, fit, fit_coupling, learn_kernels, train):
-    app.command()(command)
-app.add_typer(stimulus)
+for job, commands in _JOBS.items():
+    for command in commands:
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, rich_help_panel=job)
+        else:
+            app.command(rich_help_panel=job)(command)

@@ -22,10 +22,15 @@ Force = Annotated[
     bool, Option("--force", help="Replace files that are not this command's own for this input.")
 ]
 
-MANY = "For several sounds, a folder, or a name to which each sound's own is added."
+MANY = "With several sounds, give a folder, or a name to which each sound's name is added."
 
 _REMARKS = {".png": "Comment", ".pdf": "Keywords", ".svg": "Description", ".jpg": "", ".jpeg": ""}
 """The formats of figures, and where Matplotlib keeps a remark in each. JPEG's is Pillow's."""
+
+
+def folder(purpose: str) -> Any:
+    """The option that names the folder into which a command writes."""
+    return Option("--out", "--out-dir", metavar="DIR", help=purpose)
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,12 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
 from . import sounds, terminal
 from .batch import Job, Told, claimed, each_sound
 from .outputs import MANY, Force, Output, Outputs
+from .sounds import inputs
 
 if TYPE_CHECKING:
     from ..inference.result import PitchResult
@@ -28,9 +29,7 @@ _SOURCES = "With --max-pitches, save each source, as NAME-1.wav and so on from t
 
 @terminal.refusals()
 def pitch(
-    files: Annotated[
-        list[Path] | None, Argument(help="Sound files or folders.", readable=False)
-    ] = None,
+    files: Annotated[list[Path] | None, inputs("Sound files or folders.")] = None,
     fmin: Annotated[float | None, Option(metavar="HZ", help="Lowest pitch to report.")] = None,
     fmax: Annotated[float | None, Option(metavar="HZ", help="Highest pitch to report.")] = None,
     model: Annotated[str | None, Option(metavar="NAME|PATH", help=_MODEL)] = None,
@@ -50,7 +49,7 @@ def pitch(
     demo: sounds.Demo = False,
     force: Force = False,
 ) -> None:
-    """Estimate each sound's pitch, with its uncertainty and its rivals.
+    """Estimate the pitch of a short sound, with its uncertainty.
 
     A file of up to 200 ms is used whole. Of a longer one, 80 ms that are loud and sustained,
     or 200 ms with --max-pitches.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 from ..inference.limits import MAX_GRADIENTS
 from .terminal import USER_ERRORS, say
@@ -30,7 +30,7 @@ Seed = Annotated[
     Option(metavar="N", min=0, help="Seed of the nerve's noise. [default: from the file's name]"),
 ]
 Model = Annotated[
-    str, Option(metavar="NAME|PATH", help="natural, coupled, uncoupled or a TOML spec.")
+    str, Option(metavar="NAME|PATH", help="A preset, such as natural or coupled, or a TOML spec.")
 ]
 Gradients = Annotated[
     int | None,
@@ -38,7 +38,7 @@ Gradients = Annotated[
         metavar="N",
         min=1,
         max=MAX_GRADIENTS,
-        help="Each run's budget, tuning included. By default it takes what it needs.",
+        help="A sampler's budget, in gradients of the likelihood. [default: what it needs]",
     ),
 ]
 MaxPitches = Annotated[
@@ -52,6 +52,11 @@ Json = Annotated[bool, Option("--json", help="Print one JSON object a line.")]
 Demo = Annotated[
     bool, Option("--demo", help="Use a built-in sound: 220 Hz without its fundamental.")
 ]
+
+
+def inputs(purpose: str, metavar: str = "FILE") -> Any:
+    """The argument that names what a command reads. A file that cannot be read fails alone, later."""
+    return Argument(metavar=metavar, help=purpose, readable=False)
 
 
 @dataclass(frozen=True)

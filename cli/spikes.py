@@ -5,13 +5,14 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
 from . import sounds, terminal
 from .batch import Told, claimed, each_sound, many
 from .outputs import Force, Output, Outputs
+from .sounds import inputs
 
-Sounds = Annotated[list[Path], Argument(help="Sound files or folders.", readable=False)]
+Sounds = Annotated[list[Path], inputs("Sound files or folders.")]
 
 
 @terminal.refusals()
@@ -28,7 +29,11 @@ def spikes(
     resynthesis: Annotated[Path | None, many("WAV", "Save the sound that the spikes give.")] = None,
     force: Force = False,
 ) -> None:
-    """Encode each sound as spikes: kernels that are shifted and scaled, by matching pursuit."""
+    """Encode a sound as spikes.
+
+    Each spike is one of a few short waveforms, the kernels, shifted and scaled. They are found by
+    matching pursuit.
+    """
     from ..analysis.coding.kernels import Kernels
 
     own, names = Kernels.load(kernels) if kernels else None, sounds.expand(files)
@@ -71,7 +76,7 @@ def learn_kernels(
     seed: Annotated[int, Option(min=0, metavar="N", help="Seed of the noise they start from.")] = 0,
     force: Force = False,
 ) -> None:
-    """Learn the kernels that code some sounds in the fewest spikes.
+    """Learn the kernels that encode your sounds in few spikes.
 
     The file then serves as `spikes --kernels`, and as a --model that hears through them.
     """

@@ -8,12 +8,13 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
 from . import sounds, terminal
 from .batch import Job, Told, each_sound
-from .outputs import Force, Output, Outputs, output_paths
+from .outputs import Force, Output, Outputs, folder, output_paths
 from .receipts import digest, read_receipt, write_receipt
+from .sounds import inputs
 
 if TYPE_CHECKING:
     from ..inference.threads import Progress
@@ -37,8 +38,8 @@ _COLUMNS = "full adds each frame's interval and more; mirex is time and f0 alone
 
 @terminal.refusals()
 def track(
-    files: Annotated[list[Path], Argument(help="Sound files or folders.", readable=False)],
-    out_dir: Annotated[Path, Option(metavar="DIR", help="Where each <stem>.csv is written.")],
+    files: Annotated[list[Path], inputs("Sound files or folders.")],
+    out_dir: Annotated[Path, folder("Where each <stem>.csv is written.")],
     fmin: Annotated[float | None, Option(metavar="HZ", help="Lowest pitch. [default: 30]")] = None,
     fmax: Annotated[
         float | None, Option(metavar="HZ", help="Highest pitch. [default: 5000]")
@@ -60,7 +61,7 @@ def track(
     json: sounds.Json = False,
     force: Force = False,
 ) -> None:
-    """Track each sound's pitch and voicing through time.
+    """Follow the pitch through a recording of any length.
 
     Each CSV has the columns time_s,f0_hz,p_voiced, with 0 Hz where the sound is unvoiced.
     With --max-pitches there is a <stem>.txt in its place, with each frame's time and pitches.
@@ -75,7 +76,7 @@ def track(
     spec, names = widened(model, fmin, fmax), sounds.expand(files)
     todo, kind = sounds.items(names, channel, unmix), "txt" if max_pitches else "csv"
     if out_dir.exists() and not out_dir.is_dir():
-        raise ValueError(f"{out_dir}: --out-dir must be a folder, and this is a file")
+        raise ValueError(f"{out_dir}: --out must be a folder, and this is a file")
     out_dir.mkdir(parents=True, exist_ok=True)
     outputs = Outputs("track", force, [*names, model])
     selection = sounds.Selection(None, None, channel, seed)

@@ -3,11 +3,12 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from . import sounds, terminal
 from .fit import Duration, HighPass, Noises, Snr
 from .outputs import Force
+from .sounds import inputs
 
 
 @terminal.refusals()
@@ -15,9 +16,7 @@ def train(
     out: Annotated[Path, Option(metavar="NPZ", help="The network's file.")],
     recordings: Annotated[
         list[Path] | None,
-        Argument(
-            help="Labelled recordings, or folders. [default: the model's draws]", readable=False
-        ),
+        inputs("Labelled recordings, or folders. [default: the model's draws]"),
     ] = None,
     model: Annotated[
         str, Option(metavar="NAME|PATH", help="The spec, for its ear, its range and its draws.")
@@ -34,7 +33,7 @@ def train(
     json: sounds.Json = False,
     force: Force = False,
 ) -> None:
-    """Train a small network to name the pitch from the nerve's response.
+    """Train a small network to name the pitch from the nerve.
 
     Its file is then a --model for any experiment. Run the same command again to go on with a training
     that was stopped. It needs the extra 'network'.

@@ -11,6 +11,8 @@ from ..models.spec import Spec, with_range
 
 Evidence = Literal["spectral", "full"]
 
+HEARD_HZ = (30.0, 5000.0)
+"""A spectral evidence tries these pitches whatever the range, lest their partials pass for others."""
 PERIODS_NEEDED = 2
 EDGE = 25 * CENT
 """A pitch of a track or a set that is this near the range counts as on its edge."""

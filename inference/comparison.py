@@ -37,24 +37,44 @@ def compare_models(
     seed: Seed = 0,
     progress: Progress = quietly,
 ) -> xr.Dataset:
-    """Each model's log P(A) = log ∫ P(A|Ω)·p(Ω) dΩ, for one response or summed over several.
+    """Compare models by their evidence for the same nerve responses.
+
+    A model's evidence is P(A) = ∫ P(A|Ω)·p(Ω) dΩ. The logarithms of several responses are summed.
 
     Parameters
     ----------
     response
-        Every model scores the same responses, so they must agree on the rate and the channels.
+        One response or several. Every model scores them all, so the models must agree on the sample
+        rate and the channels.
+    specs
+        The models: specs, presets' names or TOML files.
     method
-        A sampler anneals from the leading period to each model's leading peaks, and to "no pitch".
+        ``"laplace"``, or the sampler ``"hais"`` or ``"smc"``, which corrects Laplace's figures by
+        annealing from the leading period to each model's leading peaks, and to "no pitch".
+    gradients, seed
+        A sampler's budget and seed, as for `evidence_ratio`.
+    progress
+        Called as the work goes on, with what is being done, the steps done and the steps in all.
 
     Returns
     -------
     xarray.Dataset
-        Along `model`: `log_evidence`, given a pitch, and `no_pitch`, with their error `se`, which is NaN
-        if it is unknown; `log_marginal`, in which each sound may have no pitch, by the spec's
-        `p_periodic`; from that, `log_bayes_factor` against the best model, and the posterior
-        `probability`, the models being equally likely beforehand; `margin`, by which that factor may be
-        wrong; `resolved`, which is false where that could flip the order; and `converged`, which is true
-        only where samplers ran and their bounds met. `by_sound` has each sound's own log-evidence.
+        Along `model`, in nats: `log_evidence`, given a pitch, and `no_pitch`, with their error `se`,
+        which is NaN if it is unknown; `log_marginal`, in which each sound may have no pitch; from that,
+        `log_bayes_factor` against the best model; and `margin`, by which that factor may be wrong.
+        `probability` takes the models to be equally likely beforehand. `resolved` is false where the
+        margin could flip the order, and `converged` is true only where samplers ran and their bounds
+        met. `by_sound` has each sound's own log-evidence.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from bayespitch import inference, models
+    >>> coupled = models.load_spec("small")
+    >>> uncoupled = coupled.edit(name="uncoupled", impulse_response={"centroid_scale": np.inf})
+    >>> response = models.simulate(uncoupled, 0.03, f0_hz=200)["response"][0]
+    >>> inference.compare_models(response, [coupled, uncoupled])["probability"].idxmax().item()
+    'uncoupled'
     """
     responses = [response] if isinstance(response, xr.DataArray) else list(response)
     return compare_repeats([[one] for one in responses], specs, method, gradients, seed, progress)
@@ -70,10 +90,37 @@ def compare_sounds(
     seed: Seed = 0,
     progress: Progress = quietly,
 ) -> xr.Dataset:
-    """`compare_models` for (sound, rate) pairs, each heard `repeats` times with new nerve noise.
+    """Hear some sounds, and compare models by their evidence for them.
 
-    The figures are those of the first hearing, in which sound i has the seed `seed` + i. `seed_sd` is
-    the spread of the log Bayes factor over all hearings, by Laplace's method.
+    Parameters
+    ----------
+    sounds
+        Pairs of a sound's samples and its sample rate in Hz. Each whole array is used.
+    specs, method, gradients
+        As for `compare_models`. The models must have the same ear.
+    repeats
+        How many times each sound is heard, with new noise in the nerve.
+    seed
+        In the first hearing, sound i has the seed `seed` + i.
+    progress
+        Called as the work goes on, with what is being done, the steps done and the steps in all.
+
+    Returns
+    -------
+    xarray.Dataset
+        What `compare_models` gives for the first hearing. `seed_sd` is the spread of the log Bayes
+        factor over all the hearings, in nats, by Laplace's method.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from bayespitch import inference, models, stimuli
+    >>> coupled = models.load_spec("small")
+    >>> uncoupled = coupled.edit(name="uncoupled", impulse_response={"centroid_scale": np.inf})
+    >>> dull = stimuli.harmonic_complex(200, range(1, 5), duration_s=0.03)
+    >>> table = inference.compare_sounds([(dull, 32000)], [coupled, uncoupled])
+    >>> table["probability"].idxmax().item()
+    'small'
     """
     spec, seed = shared_ear(specs), seed_number(seed)
     hearings = [

@@ -31,27 +31,43 @@ def log_evidence(
     seed: Seed = 0,
     progress: Progress = quietly,
 ) -> xr.DataArray:
-    """log P(A|Ω), with every constant kept (3.26).
+    """The log-evidence for some pitches: log P(A|Ω) in nats, with every constant kept.
+
+    This is the thesis's equation 3.26. It leaves out the prior over the period.
 
     Parameters
     ----------
     response
         As `hear` returns it.
+    spec
+        The model: a `Spec`, a preset's name, or the path of a TOML file.
     f0_hz
-        Any real values of 1/Ω, in the spec's range or not.
+        The pitches 1/Ω, in Hz. They may lie outside the spec's range.
     method
-        Laplace's, or one of the samplers of `sample_evidence`, which take `gradients` and `seed`.
+        ``"laplace"``, or one of the samplers of `sample_evidence`.
     curvature
-        ``"bulk"`` is ``"gauss-newton"`` with what quiet channels add over the posterior's bulk, where the
-        ear has a fast form for that. ``"exact"`` is the thesis's Hessian (3.33). It implies `refit`.
+        ``"bulk"`` is ``"gauss-newton"`` with what quiet channels add over the posterior's bulk, where
+        the ear has a fast form for that. ``"exact"`` is the thesis's Hessian (3.33). It implies
+        `refit`.
     refit
         Fit every period's leading components at their own modes, at about a second each, where by
         default all periods share the best modes found.
+    gradients, seed
+        A sampler's budget and seed, as for `sample_evidence`.
+    progress
+        Called as the work goes on, with what is being done, the steps done and the steps in all.
 
     Returns
     -------
     xarray.DataArray
         Over `f0_hz`, in the order given. A sampler adds the coordinates `se` and `converged`.
+
+    Examples
+    --------
+    >>> from bayespitch import inference, models, stimuli
+    >>> response = models.hear(stimuli.harmonic_complex(250, range(2, 6), 0.03), 32000, "small")
+    >>> inference.log_evidence(response, "small", [125, 250, 500]).idxmax().item()
+    250.0
     """
     if curvature not in get_args(Curvature):
         raise ValueError(f"curvature must be one of {get_args(Curvature)}, not {curvature!r}")

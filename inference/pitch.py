@@ -39,17 +39,38 @@ def estimate_pitch(
     channel: int | None = None,
     progress: Progress = quietly,
 ) -> PitchResult:
-    """Hear a sound through the spec's ear, and infer its period (3.27, 3.28).
+    """Hear a sound through the spec's ear, and infer its pitch (the thesis's 3.27 and 3.28).
 
     Parameters
     ----------
-    sound, rate_hz, seed, channel
-        As for `hear`. The whole array is used.
+    sound
+        The samples, as (samples,) or (samples, channels). The whole array is used, and 80 ms is usual.
+        For a longer sound, see `track_pitch`.
+    rate_hz
+        The sample rate, in Hz.
     spec
-        A spec, or what `load_spec` takes.
+        The model: a `Spec`, a preset's name, or the path of a TOML file.
+    seed
+        For the nerve's noise: an integer, a NumPy `Generator`, or None for fresh randomness.
     fmin_hz, fmax_hz
-        Replace the spec's range. A sound too short for two periods of the spec's lowest pitch is
-        searched from the lowest that fits; one too short for `fmin_hz` is refused.
+        Replace the ends of the spec's range, in Hz. A sound too short for two periods of the spec's
+        lowest pitch is searched from the lowest that fits; one too short for `fmin_hz` is refused.
+    channel
+        Which of the sound's channels to use, counted from 0. By default it is the strongest.
+    progress
+        Called as the work goes on, with what is being done, the steps done and the steps in all.
+
+    Returns
+    -------
+    PitchResult
+        The pitch, its interval, its rivals, and the probability that there is one.
+
+    Examples
+    --------
+    >>> from bayespitch import inference, stimuli
+    >>> sound = stimuli.harmonic_complex(220, range(3, 9), duration_s=0.03)  # nothing at 220 Hz
+    >>> round(inference.estimate_pitch(sound, 32000).f0_hz)
+    220
     """
     spec, seed = load_spec(spec), seed_number(seed)
     prepared = prepare(sound, rate_hz, spec, channel)
@@ -68,9 +89,30 @@ def infer_pitch(
     fmax_hz: float | None = None,
     progress: Progress = quietly,
 ) -> PitchResult:
-    """`estimate_pitch` for a response of your own, from `hear`, `simulate` or `as_response`.
+    """Infer the pitch from a nerve response, where `estimate_pitch` starts from a sound.
 
-    The sound is not known, so the result's `waveform` is the most probable one.
+    Parameters
+    ----------
+    response
+        The nerve's response, from `hear`, `simulate` or `as_response`.
+    spec
+        The model: a `Spec`, a preset's name, or the path of a TOML file.
+    fmin_hz, fmax_hz
+        Replace the ends of the spec's range, in Hz.
+    progress
+        Called as the work goes on, with what is being done, the steps done and the steps in all.
+
+    Returns
+    -------
+    PitchResult
+        The sound is not known, so its `waveform` is the most probable one.
+
+    Examples
+    --------
+    >>> from bayespitch import inference, models
+    >>> response = models.simulate("small", 0.05, f0_hz=200)["response"][0]
+    >>> round(inference.infer_pitch(response, "small").f0_hz)
+    200
     """
     response = checked(response, spec := load_spec(spec))
     spec, notes = fit_range(spec, response.sizes["time"], fmin_hz, fmax_hz)

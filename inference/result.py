@@ -1,5 +1,7 @@
 """What `estimate_pitch` returns, and its netCDF form."""
 
+from __future__ import annotations  # so that editors can read signatures that name `Axes`
+
 import json
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
@@ -11,6 +13,7 @@ import xarray as xr
 
 from ..models.loading import spec_from_toml
 from ..models.spec import Spec
+from .display import Drawn
 from .posterior import Cells
 from .saving import RESULT_FORMAT, file_attributes, write_netcdf
 from .solver import Laplace
@@ -45,30 +48,50 @@ class Mode:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PitchResult:
-    """The pitch of one sound.
+class PitchResult(Drawn):
+    """The pitch of one sound, as `estimate_pitch` returns it. In a notebook it shows its figure.
 
     Attributes
     ----------
     f0_hz
-        The most probable period's frequency. None if the sound is probably not periodic, or if its
-        pitch lies outside the range, in which case `outside_hz` has it.
+        The most probable pitch, in Hz. None if the sound is probably not periodic, or if its pitch lies
+        outside the range.
     p_periodic
         The posterior probability that the sound has a period.
     log_bayes_factor
-        log P(A | periodic) − log P(A | no pitch); None for silence.
-    modes
-        The leading peaks in the range; the first is the pitch if there is one.
-    profile
-        log P(A|Ω) over `f0_hz`. Its coordinate `exact` is false where only the screen has scored it.
+        log P(A | periodic) − log P(A | no pitch), in nats; None for silence.
     no_pitch
         log P(A | no pitch), on the profile's scale.
+    outside_hz
+        The pitch in Hz, if it lies outside the range.
+    modes
+        The leading peaks in the range, each with its `f0_hz`, `interval_hz` and `probability`. The
+        first is the pitch if there is one.
     notes
         What the model cannot speak to, in plain words.
-    p_rise
-        In a sequence, the probability that the pitch rose from the sound before.
+    seed, spec
+        The seed of the nerve's noise, and the model.
+    profile
+        log P(A|Ω) in nats, over `f0_hz`. Its coordinate `exact` is false where a period has had only
+        the quick first estimate.
+    waveform, response
+        The sound at the model's rate and level, and the nerve's response to it.
+    cells
+        The posterior over pitch in small cells, which `credible_set` and `probability_within` read.
     source
         Where the sound came from, such as a file and a window.
+    several_hz
+        The pitches in Hz of several sources, if they explain the sound better than one.
+    p_rise
+        In a sequence, the probability that the pitch rose from the sound before.
+
+    Examples
+    --------
+    >>> from bayespitch import inference, stimuli
+    >>> result = inference.estimate_pitch(stimuli.harmonic_complex(220, range(2, 6)), 32000, "small")
+    >>> low_hz, high_hz = result.interval_hz
+    >>> round(low_hz), round(high_hz), round(result.p_periodic, 3)
+    (220, 220, 1.0)
     """
 
     f0_hz: float | None
@@ -187,7 +210,25 @@ class PitchResult:
 
 
 def load_result(path: str | Path) -> PitchResult:
-    """Open what `PitchResult.to_netcdf` or ``bayespitch pitch --out`` wrote."""
+    """Open what `PitchResult.to_netcdf` or ``bayespitch pitch --out`` wrote.
+
+    Parameters
+    ----------
+    path
+        A netCDF file, from this release or an earlier one.
+
+    Returns
+    -------
+    PitchResult
+        The whole result, with its spec.
+
+    Examples
+    --------
+    >>> from bayespitch import inference, stimuli
+    >>> inference.estimate_pitch(stimuli.pure_tone(440, 0.03), 32000, "small").to_netcdf("a.nc")
+    >>> inference.load_result("a.nc").spec.name
+    'small'
+    """
     saved = xr.load_dataset(path, engine="h5netcdf")
     if "summary" not in saved.attrs:
         raise ValueError(f"{path}: not a saved pitch result")

@@ -43,11 +43,30 @@ def snr_sensitivity(
 
     A model whose spec sets `sound.snr_db` keeps it.
 
+    Parameters
+    ----------
+    response
+        One response or several, as for `compare_models`.
+    specs
+        The models: specs, presets' names or TOML files.
+    progress
+        Called as the work goes on, with what is being done, the steps done and the steps in all.
+
     Returns
     -------
     xarray.Dataset
         `log_bayes_factor` along (`model`, `snr_db`), and along `model`, `integrated`, for an SNR that is
         uniform from −15 to 35 dB. Both are against the first model.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from bayespitch import inference, models
+    >>> coupled = models.load_spec("small")
+    >>> uncoupled = coupled.edit(name="uncoupled", impulse_response={"centroid_scale": np.inf})
+    >>> response = models.simulate(coupled, 0.02, f0_hz=250)["response"][0]
+    >>> inference.snr_sensitivity(response, [coupled, uncoupled])["log_bayes_factor"].dims
+    ('model', 'snr_db')
     """
     responses = [response] if isinstance(response, xr.DataArray) else list(response)
     models = list(map(load_spec, specs))

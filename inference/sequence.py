@@ -22,18 +22,36 @@ def estimate_sequence(
     pauses_s: ArrayLike = 0.0,
     progress: Progress = quietly,
 ) -> list[PitchResult]:
-    """`estimate_pitch` of each sound. The posteriors of earlier ones set its prior, if the spec's may move.
+    """Infer the pitch of each of some sounds in turn, with a prior that the earlier ones set.
 
     Parameters
     ----------
+    sounds
+        Each sound's samples, in the order in which they are heard.
+    rate_hz
+        The sample rate, in Hz.
+    spec
+        A spec whose period prior has a memory, such as ``"context"`` or ``"natural-context"``. With any
+        other, each sound is heard alone.
+    seed
+        An integer, a NumPy `Generator`, or None for fresh randomness.
     pauses_s
-        The silence before each sound, or one for all, beyond the prior's own `step_s`.
+        The silence before each sound in seconds, or one for all, beyond the prior's own `step_s`.
+    progress
+        Called as the work goes on, with what is being done, the steps done and the steps in all.
 
     Returns
     -------
     list of PitchResult
         The `spec` of each has the prior that it was heard with. Its `p_rise` is the probability that
         the pitch rose from the sound before, by their joint posterior.
+
+    Examples
+    --------
+    >>> from bayespitch import inference, stimuli
+    >>> tones = [stimuli.harmonic_complex(f0_hz, range(1, 6), 0.03) for f0_hz in (200, 225)]
+    >>> inference.estimate_sequence(tones, 32000)[1].p_rise > 0.9
+    True
     """
     spec, sounds, rng = load_spec(spec), list(sounds), np.random.default_rng(seed)
     pauses = np.asarray(pauses_s, float)

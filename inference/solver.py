@@ -44,24 +44,50 @@ _ACTIVE_SHARE = 0.018
 
 
 class ResidualWarning(UserWarning):
-    """The response does not look as if it came from the spec's ear."""
+    """The response does not look as if it came from the spec's ear.
+
+    The best fit leaves residuals that are over about 15% from the nerve's stated noise.
+
+    Examples
+    --------
+    >>> from bayespitch import inference, models, stimuli
+    >>> import warnings
+    >>> noisier = models.load_spec("small").edit(ear={"noise_sd": 1.0})
+    >>> response = models.hear(stimuli.pure_tone(440, 0.03), 32000, noisier)
+    >>> with warnings.catch_warnings(record=True, action="always") as caught:
+    ...     _ = inference.log_evidence(response, "small", 440)
+    >>> caught[0].category is inference.ResidualWarning
+    True
+    """
 
 
 class Laplace:
-    """The evidence for one response under one spec.
+    """The evidence for one response under one spec, by Laplace's method, for repeated use.
 
-    Making it finds the modes, which is the part of the cost that all periods share.
+    Making it finds the modes of the posterior over the waveform, which is the part of the cost that all
+    periods share. Evidences are in nats, and pitches in Hz.
 
     Parameters
     ----------
     response
-        As `hear` returns it.
+        The nerve's response, from `hear`, `simulate` or `as_response`.
+    spec
+        The model: a `Spec`, a preset's name, or the path of a TOML file.
     progress
-        Told of each step.
+        Called as the work goes on, with what is being done, the steps done and the steps in all.
     near
-        The anchors of a like spec, whose basins are then kept in place of a search.
+        The `anchors` of another `Laplace` with a like spec. Their modes are then refitted, in place of
+        a search.
     curvature
-        That of the anchors: ``"bulk"`` or ``"gauss-newton"``, as for `log_evidence`.
+        ``"bulk"`` or ``"gauss-newton"``, as for `log_evidence`.
+
+    Examples
+    --------
+    >>> from bayespitch import inference, models, stimuli
+    >>> response = models.hear(stimuli.harmonic_complex(250, range(2, 6), 0.03), 32000, "small")
+    >>> laplace = inference.Laplace(response, "small")
+    >>> laplace.log_evidence([250, 333]) > laplace.no_pitch + 20
+    array([ True, False])
     """
 
     def __init__(

@@ -35,6 +35,9 @@ class SoundPosterior:
     f0_hz: float
     cells: Cells
 
+    def __repr__(self) -> str:
+        return f"SoundPosterior: given a pitch near {self.f0_hz:.2f} Hz, model {self.laplace.spec.name}"
+
     @cached_property
     def _scores(self) -> Array:
         return self.laplace.components(self.f0_hz)

@@ -35,15 +35,22 @@ def build_model(
     colour: Array | Fit | None = None,
     max_pitches: int | None = None,
 ) -> pm.Model:
-    """The model of one window. Inside a model of your own, it joins that and follows its variables.
+    """The generative model of one window of sound, as a PyMC model.
+
+    Inside a model of your own, it joins that model and follows its variables.
 
     Parameters
     ----------
+    spec
+        The model: a `Spec`, a preset's name, or the path of a TOML file.
     response
-        Observed, as `hear` returns it. Without one, give `duration_s`.
+        The observed response, from `hear`. Without one, give `duration_s`.
+    duration_s
+        The window's length in seconds, for a model with nothing observed.
     f0_hz
-        Gives the fixed-period view, for samplers: `waveform` is a mixture of Gaussians, and is the
-        only free variable. To fix the period and keep the other variables, use `pymc.do`.
+        Fixes the pitch, in Hz, and gives the view that samplers use: `waveform` is a mixture of
+        Gaussians, and is the only free variable. To fix the period and keep the other variables, use
+        `pymc.do`.
     colour
         For the fixed-period view of a coloured background: its log power, then its colour.
     max_pitches
@@ -57,6 +64,13 @@ def build_model(
         `periodic` (time), `waveform` (time) and `response` (channel, time), and the parts' own, such as
         a pulse train's `impulse_response` (tap). If `is_periodic` is 0, the sound has no pitch:
         `periodic` is left out of the waveform, and the background has all the power.
+
+    Examples
+    --------
+    >>> from bayespitch import models
+    >>> model = models.build_model("small", duration_s=0.02)
+    >>> [variable.name for variable in model.free_RVs]
+    ['is_periodic', 'period', 'component', 'innovation', 'waveform', 'response']
     """
     if (response is None) == (duration_s is None):
         raise ValueError("give either a response or duration_s")

@@ -110,19 +110,20 @@ def differing(products: Array, used: int) -> list[str]:
 def hear(
     sound: ArrayLike, rate_hz: float, spec: SpecLike, seed: Seed = 0, *, channel: int | None = None
 ) -> xr.DataArray:
-    """Simulate the auditory nerve's response to a sound (3.22).
+    """Simulate the auditory nerve's response to a sound (the thesis's equation 3.22).
 
     Parameters
     ----------
     sound
-        Floats or integers, as (samples,) or (samples, channels). Gain does not matter,
-        unless the spec calibrates levels: full scale is then 1.0, or the integer type's limit.
+        Floats or integers, as (samples,) or (samples, channels). Gain does not matter, unless the spec
+        calibrates levels: full scale is then 1.0, or the integer type's limit.
     rate_hz
-        The sound's sample rate.
+        The sound's sample rate, in Hz.
     spec
-        Gives the ear, and the rate to which the sound is resampled.
+        A `Spec`, a preset's name or a TOML file. It gives the ear, and the rate to which the sound is
+        resampled.
     seed
-        For the nerve's noise.
+        For the nerve's noise: an integer, a NumPy `Generator`, or None for fresh randomness.
     channel
         Which channel to hear, counted from 0; by default the strongest.
 
@@ -131,6 +132,13 @@ def hear(
     xarray.DataArray
         With dims (channel, time), the channels labelled by centre frequency in Hz and time in
         seconds. With no ear it is the scaled waveform, with dims (time,).
+
+    Examples
+    --------
+    >>> from bayespitch import models, stimuli
+    >>> response = models.hear(stimuli.pure_tone(440), 32000, "coupled")
+    >>> dict(response.sizes)
+    {'channel': 80, 'time': 2560}
     """
     spec = load_spec(spec)
     return respond(prepare(sound, rate_hz, spec, channel).waveform, spec, seed)

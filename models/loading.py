@@ -20,18 +20,25 @@ CONTEXT_PRESET = "natural-context"
 
 
 def load_spec(source: SpecLike = DEFAULT_PRESET) -> Spec:
-    """Read a spec.
+    """Read a spec: the complete description of a model.
 
     Parameters
     ----------
     source
-        A preset's name (any key of `PRESETS`, such as ``natural`` or ``coupled``) or a TOML file.
-        A `Spec` is returned as it is.
+        A preset's name, such as ``"natural"`` or ``"coupled"``, or the path of a TOML file. A `Spec` is
+        returned as it is.
 
     Raises
     ------
     ValueError
         If the file is missing or is not a valid spec.
+
+    Examples
+    --------
+    >>> from bayespitch import models
+    >>> spec = models.load_spec("coupled")
+    >>> spec.ear.channels, spec.range_hz
+    (80, (30.0, 5000.0))
     """
     if not isinstance(source, Spec):
         return _preset(source) if source in PRESETS else _load(source, Path(), ())

@@ -25,7 +25,35 @@ _CELLS = 8192
 
 
 class Period(Part):
-    """The prior over Ω, and the prior probability that there is a period at all."""
+    """The prior over the period Ω, and the prior probability that there is a period at all.
+
+    Its settings are the keys of a spec's ``[period]`` table. For a prior of your own, subclass this,
+    write `log_shape`, and give an instance to `Spec.with_parts`.
+
+    Parameters
+    ----------
+    min_hz, max_hz
+        The range of pitches, in Hz.
+    prior
+        Which built-in prior a spec file names. A subclass leaves it alone.
+    median_hz, sd_octaves, weights
+        For a log-normal prior or a mixture of them: the medians in Hz, the widths in octaves, and the
+        relative weights.
+    table_hz, table_density
+        For a tabulated prior: pitches in Hz, and the relative density per octave at each.
+    p_periodic
+        The prior probability that a sound has a pitch.
+
+    Examples
+    --------
+    >>> from bayespitch import models
+    >>> class Short(models.Period):
+    ...     def log_shape(self, period_s):
+    ...         return -period_s / 0.004
+    >>> spec = models.load_spec("small").with_parts(period=Short(min_hz=100, max_hz=800))
+    >>> spec.range_hz
+    (100.0, 800.0)
+    """
 
     fixed_keys: ClassVar[tuple[str, ...]] = ("min_hz", "max_hz")
     piece_names = ("period",)

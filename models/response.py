@@ -18,12 +18,17 @@ MAX_SAMPLES = 32768
 MIN_SAMPLES = 4
 
 
+def longest_window(spec: Spec) -> tuple[int, str]:
+    """The most samples that a spec's parts allow, and the part that says so."""
+    return min((spec.source.kinds[0].max_samples, "source"), (spec.ear.max_samples, "ear"))
+
+
 def window_of(spec: Spec, samples: float) -> Window:
     """A window, once it is known to have neither too few nor too many samples for the spec's parts."""
     rate_hz = spec.sound.sample_rate_hz
     if not samples >= MIN_SAMPLES:
         raise ValueError(f"the window is too short: {samples:.0f} samples at {rate_hz} Hz")
-    most, role = min((spec.source.kinds[0].max_samples, "source"), (spec.ear.max_samples, "ear"))
+    most, role = longest_window(spec)
     if samples > min(most, MAX_SAMPLES) + 0.5:
         whose = f" for this {role}" if most < MAX_SAMPLES else ""
         raise ValueError(
@@ -100,7 +105,32 @@ def checked(response: xr.DataArray, spec: Spec) -> xr.DataArray:
 def as_response(
     values: ArrayLike, rate_hz: float, centre_hz: ArrayLike, spec: SpecLike
 ) -> xr.DataArray:
-    """Label a (channel, time) array from another nerve model, and check it against a spec's ear."""
+    """Label an array from another nerve model, and check it against a spec's ear.
+
+    Parameters
+    ----------
+    values
+        Firing rates, as (channel, time).
+    rate_hz
+        Their sample rate, in Hz. It must be the spec's.
+    centre_hz
+        Each channel's centre frequency, in Hz. They must be the spec's.
+    spec
+        The model: a `Spec`, a preset's name, or the path of a TOML file.
+
+    Returns
+    -------
+    xarray.DataArray
+        A response, as `hear` returns one.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from bayespitch import models
+    >>> centre_hz = models.load_spec("small").ear.centre_hz(8000)
+    >>> models.as_response(np.ones((16, 400)), 8000, centre_hz, "small").dims
+    ('channel', 'time')
+    """
     rates, centres = np.asarray(values, dtype=float), np.asarray(centre_hz, dtype=float)
     if rates.ndim != 2 or centres.shape != rates.shape[:1]:
         raise ValueError(

@@ -44,7 +44,33 @@ _TRIAL_SAMPLES = 64
 
 
 class Spec(Section):
-    """A complete model. Make one with `load_spec`; change it with `edit`, `with_pieces`, `with_parts`."""
+    """A complete model: what the listener believes about sounds, and the ear that hears them.
+
+    Make one with `load_spec`. It is immutable, and `edit`, `with_pieces` and `with_parts` return
+    changed copies. Each table of a spec file is an attribute, whose keys the manual lists.
+
+    Attributes
+    ----------
+    format, name
+        The version of the file's format, and the name by which results call the model.
+    python_pieces, python_parts
+        The names of the formulas and parts that were given in Python, which a file cannot hold.
+    sound
+        The sample rate in Hz, the signal-to-noise ratio in dB, and the level.
+    period, impulse_response, background, ear
+        The four parts: a `Period`, a `Source`, a `Background` and an `Ear`.
+    actual_ear
+        How the ear that hears differs from the one that inference assumes, if it does.
+    sources, track, task
+        The settings for several pitches, for tracking, and for answering in experiments.
+
+    Examples
+    --------
+    >>> from bayespitch import models
+    >>> spec = models.load_spec("coupled").edit(name="quiet", sound={"snr_db": -10})
+    >>> spec.name, spec.sound.snr_db
+    ('quiet', (-10.0,))
+    """
 
     format: Literal[1] = 1
     name: str = "custom"
@@ -144,7 +170,8 @@ class Spec(Section):
 
         Examples
         --------
-        >>> Spec().edit(ear={"channels": 30}, sound={"snr_db": [0, 10]}).ear.channels
+        >>> from bayespitch import models
+        >>> models.load_spec().edit(ear={"channels": 30}, sound={"snr_db": [0, 10]}).ear.channels
         30
         """
         return self.overlaid(changes, "spec")

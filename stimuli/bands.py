@@ -18,7 +18,7 @@ REGIONS_HZ: dict[str, Band] = {
     "MID": (1375.0, 1875.0),
     "HIGH": (3900.0, 5400.0),
 }
-"""The spectral regions of Shackleton and Carlyon (1994), as sections 4.2 and 5.5 give them."""
+"""The edges in Hz of Shackleton and Carlyon's (1994) three bands, as in ``band_hz=REGIONS_HZ["MID"]``."""
 
 
 def band_gain(frequency_hz: ArrayLike, band_hz: Band, order: int | None, rate_hz: float) -> Array:
@@ -27,6 +27,23 @@ def band_gain(frequency_hz: ArrayLike, band_hz: Band, order: int | None, rate_hz
     The low-pass is 1/∏(s - p_k) over the n stable roots of 1 + (s/i)^2n, at
     s = i·tan(πf/fs)/tan(πf_c/fs), and the high-pass is the same at 1/s. An edge at 0 Hz, or at or
     past the Nyquist frequency, is left out. With no order the band is low < f ≤ high exactly.
+
+    Parameters
+    ----------
+    frequency_hz
+        Where to evaluate it, in Hz.
+    band_hz
+        The pass-band's lower and upper edge, in Hz.
+    order
+        Of each filter, whose slope is 6 dB an octave for each. None gives sheer edges.
+    rate_hz
+        The sample rate, in Hz.
+
+    Examples
+    --------
+    >>> from bayespitch import stimuli
+    >>> abs(stimuli.band_gain([500, 1000, 2000], (0, 1000), 2, 32000)).round(2)
+    array([0.97, 0.71, 0.24])
     """
     frequency = np.asarray(frequency_hz, float)
     low, high = band_hz

@@ -53,13 +53,29 @@ def click_train(
     ----------
     ratio
         The amplitude of the first click, and of every second one, over that of the others.
+    duration_s
+        The sound's length, in seconds.
+    rate_hz
+        The sample rate, in Hz.
     interval_s
-        The time from one click to the next.
+        The time from one click to the next, in seconds.
     width_s
-        The whole length of a click.
+        The whole length of a click, in seconds.
     form
-        The click: one cycle of a square or a sine wave; the slope of a Gaussian six SDs long;
-        two opposite impulses, a width apart; or one rectangle.
+        The click: one cycle of a square or a sine wave; the slope of a Gaussian six SDs long; two
+        opposite impulses, a width apart; or one rectangle.
+    low_pass_hz
+        The cut-off of a low-pass filter, in Hz.
+    order
+        Of that Butterworth filter; none gives a sheer edge.
+    offset_s
+        How far into the steady sound the first sample lies, in seconds.
+
+    Examples
+    --------
+    >>> from bayespitch import stimuli
+    >>> stimuli.click_train(ratio=2.25, low_pass_hz=3000).shape
+    (2560,)
     """
     time_s = times_s(duration_s, rate_hz, offset_s)
     for name, value in (("ratio", ratio), ("interval_s", interval_s), ("width_s", width_s)):

@@ -181,7 +181,28 @@ def check_finite(samples: Array, first: int, rate_hz: float) -> None:
 
 
 def read_blocks(path: str | Path) -> tuple[Recording, int]:
-    """A function that reads a file from its start in blocks of (samples, channels), and its rate."""
+    """Open a sound file so that it can be read a block at a time, however long it is.
+
+    Parameters
+    ----------
+    path
+        A file in any format that FFmpeg decodes.
+
+    Returns
+    -------
+    tuple
+        A function that reads the file from its start in blocks of (samples, channels), and the sample
+        rate in Hz. `track_pitch`, `estimate_key` and `spike_code` take the two in place of a sound and
+        its rate.
+
+    Examples
+    --------
+    >>> from bayespitch import stimuli
+    >>> stimuli.write_sound("tone.wav", stimuli.pure_tone(440, duration_s=2), 32000)
+    >>> blocks, rate_hz = stimuli.read_blocks("tone.wav")
+    >>> sum(len(block) for block in blocks()) / rate_hz
+    2.0
+    """
     recording = Recording(path)
     return recording, recording.rate_hz
 
@@ -205,9 +226,29 @@ def audio_files(folder: Path) -> tuple[list[Path], list[Path]]:
 def write_sound(
     path: str | Path, sound: Array, rate_hz: int, comment: str = "", *, as_it_is: bool = False
 ) -> None:
-    """Write a 24-bit file that peaks just under full scale, in the format that its name gives.
+    """Write a 24-bit sound file that peaks just under full scale.
 
-    `as_it_is` keeps the sound's own level, unless it would then be clipped.
+    Parameters
+    ----------
+    path
+        The file, whose suffix gives its format, such as ``.wav`` or ``.flac``. It is replaced if it
+        exists.
+    sound
+        The samples, as (samples,) or (samples, channels).
+    rate_hz
+        The sample rate, in Hz.
+    comment
+        Text for the file's metadata.
+    as_it_is
+        Keep the sound's own level, unless it would then be clipped.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from bayespitch import stimuli
+    >>> stimuli.write_sound("tone.flac", stimuli.pure_tone(440), 32000)
+    >>> abs(stimuli.read_window("tone.flac").sound).max().round(2)
+    np.float64(0.9)
     """
     import soundfile
 

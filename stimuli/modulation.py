@@ -32,11 +32,25 @@ def modulated_tone(
     Parameters
     ----------
     carrier_hz
-        The carrier's frequency.
+        The carrier's frequency, in Hz.
     modulation_hz
-        The envelope's frequency.
+        The envelope's frequency, in Hz.
+    duration_s
+        The sound's length, in seconds.
+    rate_hz
+        The sample rate, in Hz.
     depth
         1 is full modulation, and 2 makes the sidebands as strong as the carrier.
+    offset_s
+        How far into the steady sound the first sample lies, in seconds.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from bayespitch import stimuli
+    >>> sound = stimuli.modulated_tone(2000, 200, duration_s=1)
+    >>> np.flatnonzero(abs(np.fft.rfft(sound)) > 1)  # its partials, in Hz
+    array([1800, 2000, 2200])
     """
     check_frequency("carrier_hz", carrier_hz, rate_hz)
     time_s = times_s(duration_s, rate_hz, offset_s)
@@ -60,6 +74,29 @@ def modulated_noise(
     """Sinusoidally amplitude-modulated (SAM) noise.
 
     The carrier is white within its band, and is modulated after filtering (section 4.5).
+
+    Parameters
+    ----------
+    modulation_hz
+        The envelope's frequency, in Hz.
+    duration_s
+        The sound's length, in seconds.
+    rate_hz
+        The sample rate, in Hz.
+    depth
+        1 is full modulation, and 0 is none.
+    band_hz
+        The edges of the carrier's band, in Hz.
+    offset_s
+        How far into the steady sound the first sample lies, in seconds.
+    seed
+        Seed of the noise.
+
+    Examples
+    --------
+    >>> from bayespitch import stimuli
+    >>> stimuli.modulated_noise(200, band_hz=(2000, 8000)).shape
+    (2560,)
     """
     carrier = noise(duration_s, rate_hz, band_hz=band_hz, seed=seed)
     return _modulate(carrier, times_s(duration_s, rate_hz, offset_s), modulation_hz, depth, rate_hz)
@@ -82,9 +119,21 @@ def transposed_tone(
     Parameters
     ----------
     modulation_hz
-        The frequency of each rectified sine.
+        The frequency of each rectified sine, in Hz.
     carrier_hz
-        The carrier of each.
+        The carrier of each, in Hz.
+    duration_s
+        The sound's length, in seconds.
+    rate_hz
+        The sample rate, in Hz.
+    offset_s
+        How far into the steady sound the first sample lies, in seconds.
+
+    Examples
+    --------
+    >>> from bayespitch import stimuli
+    >>> stimuli.transposed_tone(125, 4000).shape
+    (2560,)
     """
     modulators, carriers = np.ravel(modulation_hz), np.ravel(carrier_hz)
     if modulators.size != carriers.size:

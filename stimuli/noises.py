@@ -34,7 +34,11 @@ def rippled_noise(
     Parameters
     ----------
     delay_s
-        The delay, which need not be a whole number of samples.
+        The delay in seconds, which need not be a whole number of samples.
+    duration_s
+        The sound's length, in seconds.
+    rate_hz
+        The sample rate, in Hz.
     gain
         The delayed copy's gain, from -1 to 1.
     iterations
@@ -42,7 +46,17 @@ def rippled_noise(
     network
         Whether the delayed copy is added to the last sum or to the original noise.
     low_pass_hz
-        The cut-off of a low-pass filter.
+        The cut-off of a low-pass filter, in Hz.
+    order
+        Of that Butterworth filter; none gives a sheer edge.
+    seed
+        Seed of the noise.
+
+    Examples
+    --------
+    >>> from bayespitch import stimuli
+    >>> stimuli.rippled_noise(0.004, iterations=8).shape  # it has a pitch of 250 Hz
+    (2560,)
     """
     check_positive("delay_s", delay_s)
     check_range("gain", gain, -1, 1)
@@ -77,9 +91,23 @@ def edge_noise(
     Parameters
     ----------
     edge_hz
-        The edge's frequency.
+        The edge's frequency, in Hz.
+    duration_s
+        The sound's length, in seconds.
+    rate_hz
+        The sample rate, in Hz.
     side
         Whether the noise lies below the edge or above it.
+    order
+        Of a Butterworth slope; none gives a sheer edge.
+    seed
+        Seed of the noise.
+
+    Examples
+    --------
+    >>> from bayespitch import stimuli
+    >>> stimuli.edge_noise(600, side="high-pass").shape
+    (2560,)
     """
     check_frequency("edge_hz", edge_hz, rate_hz)
     check_choice("side", side, get_args(Side))

@@ -27,12 +27,28 @@ def add_masker(
 
     Parameters
     ----------
+    sound
+        The samples of one channel.
+    rate_hz
+        The sample rate, in Hz.
     snr_db
-        The sound's power over the masker's, in these very samples.
+        The sound's power over the masker's, in dB, in these very samples.
     masker
         The masker's spectrum. Pink noise starts at 20 Hz.
     cutoff_hz
-        The cut-off of the low-pass masker.
+        The cut-off of the low-pass masker, in Hz.
+    order
+        The Butterworth order of the low-pass masker; none gives a sheer edge.
+    seed
+        Seed of the noise.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from bayespitch import stimuli
+    >>> noisy = stimuli.add_masker(stimuli.pure_tone(440), 32000, snr_db=0, masker="pink")
+    >>> np.mean(noisy**2).round(6)
+    np.float64(1.0)
     """
     signal = unit(sound)
     check_range("rate_hz", rate_hz, 1)
@@ -55,8 +71,19 @@ def add_ramps(sound: ArrayLike, rate_hz: float, ramp_s: float) -> Array:
 
     Parameters
     ----------
+    sound
+        The samples of one channel.
+    rate_hz
+        The sample rate, in Hz.
     ramp_s
-        The length of a raised-cosine ramp at each end.
+        The length of a raised-cosine ramp at each end, in seconds.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from bayespitch import stimuli
+    >>> stimuli.add_ramps(np.ones(8), 1000, ramp_s=0.002).round(2)
+    array([0.18, 1.03, 1.21, 1.21, 1.21, 1.21, 1.03, 0.18])
     """
     signal = unit(sound)
     check_range("rate_hz", rate_hz, 1)

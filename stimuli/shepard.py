@@ -24,11 +24,24 @@ def shepard_tone(
     Parameters
     ----------
     frequency_hz
-        Any one of the partials: doubling it gives the same sound.
+        Any one of the partials, in Hz: doubling it gives the same sound.
+    duration_s
+        The sound's length, in seconds.
+    rate_hz
+        The sample rate, in Hz.
     centre_hz
-        The peak of the bell.
+        The peak of the bell, in Hz.
     sd_octaves
-        The bell's standard deviation.
+        The bell's standard deviation, in octaves.
+    offset_s
+        How far into the steady sound the first sample lies, in seconds.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from bayespitch import stimuli
+    >>> np.allclose(stimuli.shepard_tone(220), stimuli.shepard_tone(440))
+    True
     """
     check_frequency("frequency_hz", frequency_hz, rate_hz)
     check_frequency("centre_hz", centre_hz, rate_hz)

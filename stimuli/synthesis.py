@@ -57,17 +57,23 @@ def partials(
     Parameters
     ----------
     frequencies_hz
-        The partials' frequencies.
+        The partials' frequencies, in Hz.
     duration_s
         The sound's length, in seconds.
     rate_hz
-        The sample rate.
+        The sample rate, in Hz.
     amplitudes
         Relative amplitudes: one for all the partials, or one for each.
     phases_rad
-        Phases, 0 being a sine: one for all the partials, or one for each.
+        Phases in radians, 0 being a sine: one for all the partials, or one for each.
     offset_s
-        How far into the steady sound the first sample lies.
+        How far into the steady sound the first sample lies, in seconds.
+
+    Examples
+    --------
+    >>> from bayespitch import stimuli
+    >>> stimuli.partials([220, 606, 1189], amplitudes=[1, 0.5, 0.2]).shape  # a struck bar
+    (2560,)
     """
     time_s, frequency = times_s(duration_s, rate_hz, offset_s), np.ravel(frequencies_hz)
     check_frequency("a partial", frequency, rate_hz)
@@ -79,12 +85,24 @@ def partials(
 def pure_tone(
     frequency_hz: float, duration_s: float = 0.08, rate_hz: float = 32000, *, offset_s: float = 0.0
 ) -> Array:
-    """A sine.
+    """A sine. Like every stimulus, it is one channel with an RMS of one.
 
     Parameters
     ----------
     frequency_hz
-        Its frequency.
+        Its frequency, in Hz.
+    duration_s
+        The sound's length, in seconds.
+    rate_hz
+        The sample rate, in Hz.
+    offset_s
+        How far into the steady sound the first sample lies, in seconds.
+
+    Examples
+    --------
+    >>> from bayespitch import stimuli
+    >>> stimuli.pure_tone(2000, duration_s=0.001, rate_hz=8000)[[1, 3]].round(3)
+    array([ 1.414, -1.414])
     """
     check_frequency("frequency_hz", frequency_hz, rate_hz)
     return partials(frequency_hz, duration_s, rate_hz, offset_s=offset_s)
@@ -114,25 +132,41 @@ def harmonic_complex(
     Parameters
     ----------
     f0_hz
-        The fundamental frequency.
+        The fundamental frequency, in Hz.
     ranks
         Which harmonics, 1 being the fundamental; by default all below the Nyquist frequency.
+    duration_s
+        The sound's length, in seconds.
+    rate_hz
+        The sample rate, in Hz.
+    amplitudes
+        Relative amplitudes: one for all the harmonics, or one for each.
     phase
         Alternating phase is sine for odd ranks and cosine for even ones.
     band_hz
-        The edges of a pass-band.
+        The edges of a pass-band, in Hz.
     order
         Of the Butterworth slopes, which fall by 6 dB an octave for each; none gives sheer edges.
     gain
-        Any further amplitude gain, as a function of frequency.
+        Any further amplitude gain, as a function of frequency in Hz.
     shift_hz
-        Added to every partial's frequency.
+        Added to every partial's frequency, in Hz.
     mistuned_rank
         One harmonic to mistune.
     mistuning_percent
         By how much of that harmonic's frequency.
+    offset_s
+        How far into the steady sound the first sample lies, in seconds.
     seed
         Seed of whatever is random.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from bayespitch import stimuli
+    >>> sound = stimuli.harmonic_complex(200, range(3, 6), duration_s=1)
+    >>> np.flatnonzero(abs(np.fft.rfft(sound)) > 1)  # its partials, in Hz
+    array([ 600,  800, 1000])
     """
     check_frequency("f0_hz", f0_hz, rate_hz)
     check_range("shift_hz", shift_hz)
@@ -180,10 +214,28 @@ def noise(
 
     Parameters
     ----------
+    duration_s
+        The sound's length, in seconds.
+    rate_hz
+        The sample rate, in Hz.
     slope
         0 is white, 1 pink and 2 brown.
+    band_hz
+        The edges of the band, in Hz.
+    order
+        Of the band's Butterworth slopes; none gives sheer edges.
+    gain
+        Any further amplitude gain, as a function of frequency in Hz.
     exact_spectrum
         Draw only the phases, so that the sound's own DFT has exactly the magnitudes asked for.
+    seed
+        Seed of the noise.
+
+    Examples
+    --------
+    >>> from bayespitch import stimuli
+    >>> stimuli.noise(duration_s=0.5, slope=1, band_hz=(20, 8000)).shape  # pink noise
+    (16000,)
     """
     samples = times_s(duration_s, rate_hz).size
     check_range("slope", slope, -20, 20)

@@ -13,6 +13,7 @@ from .synthesis import harmonic_complex
 Timbre = Literal["broad", "noisy", "dark"]
 
 FLANKER_HZ = 353.0
+"""The pitch, in Hz, of the two sounds around a `flanked` target: halfway from 250 to 500 Hz."""
 _FLANKER_RANKS = range(2, 21)
 _GAP_S = 0.1
 
@@ -51,12 +52,28 @@ def click_target(
 
     Parameters
     ----------
+    ratio
+        The amplitude of every second click over that of the others.
     timbre
         Broad is at an SNR of 0 dB, noisy is at -6 dB, and dark is low-passed at 3 kHz and at 0 dB.
+    duration_s
+        The sound's length, in seconds.
+    rate_hz
+        The sample rate, in Hz.
+    width_s, form
+        The length of a click in seconds, and its shape, as for `click_train`.
     noise_order
         The Butterworth order of the target's own 1 kHz masker; none gives a sheer edge.
     flanked
         Put the target between two 353 Hz flankers, with gaps of 100 ms.
+    seed
+        Seed of the masker.
+
+    Examples
+    --------
+    >>> from bayespitch import stimuli
+    >>> stimuli.click_target(2.25, "dark").shape
+    (2640,)
     """
     low_pass_hz = 3000 if timbre == "dark" else np.inf
     train = click_train(
@@ -79,8 +96,24 @@ def tone_target(
 
     Parameters
     ----------
+    f0_hz
+        The fundamental frequency, in Hz.
     timbre
         Broad reaches 20 kHz at an SNR of 0 dB, noisy is that at -6 dB, and dark ends at 3.5 kHz.
+    duration_s
+        The sound's length, in seconds.
+    rate_hz
+        The sample rate, in Hz.
+    noise_order, flanked
+        As for `click_target`.
+    seed
+        Seed of the masker.
+
+    Examples
+    --------
+    >>> from bayespitch import stimuli
+    >>> stimuli.tone_target(250, "noisy").shape
+    (2640,)
     """
     band_hz = (0, 3500 if timbre == "dark" else 20000)
     tone = harmonic_complex(f0_hz, None, duration_s, rate_hz, band_hz=band_hz, order=None)
@@ -89,7 +122,24 @@ def tone_target(
 
 @dataclass(frozen=True)
 class Condition:
-    """One cell of Table 5.1. `value` is a click train's amplitude ratio, or a tone's f0 in Hz."""
+    """One of the 19 conditions of the thesis's experiment on timbre and octave (its Table 5.1).
+
+    Parameters
+    ----------
+    kind
+        Whether the sound is a click train or a harmonic tone.
+    timbre
+        ``"broad"``, ``"dark"`` or ``"noisy"``, as for `click_target`.
+    value
+        A click train's amplitude ratio, or a tone's f0 in Hz.
+
+    Examples
+    --------
+    >>> from bayespitch import stimuli
+    >>> condition = stimuli.Condition("clicks", "dark", 2.25)
+    >>> condition.name, condition.sound(seed=1).shape
+    ('clicks-dark-2.25', (2640,))
+    """
 
     kind: Literal["clicks", "tone"]
     timbre: Timbre
@@ -113,3 +163,4 @@ TABLE_5_1 = (
     *(Condition("clicks", t, r) for t in get_args(Timbre) for r in (1, 1.69, 2.25, 2.89, 4)),
     *(Condition("tone", t, f0) for t in get_args(Timbre) if t != "noisy" for f0 in (250, 500)),
 )
+"""The 19 conditions of the thesis's Table 5.1. ``TABLE_5_1[0].sound(seed=1)`` is one trial's sound."""

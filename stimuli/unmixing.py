@@ -55,9 +55,27 @@ def _unmixing(samples: Array) -> Array:
 
 
 def unmix(sound: ArrayLike) -> Array:
-    """From (samples, channels) to (samples, sources), with the loudest source first.
+    """Separate the sources that a recording's channels mix, by independent component analysis.
 
-    The channels must be sums of the sources with no delays or echoes, and at least as many as they.
+    Parameters
+    ----------
+    sound
+        As (samples, channels). The channels must be sums of the sources with no delays or echoes, and
+        at least as many as they.
+
+    Returns
+    -------
+    numpy.ndarray
+        As (samples, sources), with the loudest source first.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from bayespitch import stimuli
+    >>> tone, clicks = stimuli.pure_tone(310, 0.5), stimuli.click_train(1, 0.5)
+    >>> sources = stimuli.unmix(np.column_stack([3 * tone + clicks, 2 * tone - clicks]))
+    >>> abs(np.corrcoef(sources[:, 0], tone)[0, 1]).round(2)
+    np.float64(1.0)
     """
     samples = np.asarray(sound, float)
     if samples.ndim != 2 or not 0 < samples.shape[1] < len(samples):

@@ -49,11 +49,36 @@ def read_window(
     longest_s: float = np.inf,
     usual_s: float = WINDOW_S,
 ) -> Window:
-    """Read one window of a file.
+    """Read one short stretch of a sound file, chosen as the command ``pitch`` chooses it.
 
-    With neither `start_s` nor `duration_s`, a file of up to 200 ms is read whole. Otherwise the
-    duration is `usual_s` unless given, and the start is where the sound is loud and sustained unless
-    given. `channel`, counted from 0, is where that is judged; all channels are returned.
+    With neither `start_s` nor `duration_s`, a file of up to 200 ms is read whole.
+
+    Parameters
+    ----------
+    path
+        A file in any format that FFmpeg decodes.
+    start_s
+        Where the window starts, in seconds. By default it is where the sound is loud and sustained.
+    duration_s
+        Its length, in seconds. By default it is `usual_s`.
+    channel
+        The channel in which loudness is judged, counted from 0. All the channels are returned.
+    longest_s, usual_s
+        The longest window to allow, and the default length, in seconds.
+
+    Returns
+    -------
+    Window
+        With the `sound` as (samples, channels), its `rate_hz`, its `start_s`, and `notes` on the
+        choice.
+
+    Examples
+    --------
+    >>> from bayespitch import stimuli
+    >>> stimuli.write_sound("tone.wav", stimuli.pure_tone(440, duration_s=1), 32000)
+    >>> window = stimuli.read_window("tone.wav", start_s=0.5)
+    >>> window.sound.shape, window.rate_hz
+    ((2560, 1), 32000)
     """
     if start_s is not None and not 0 <= start_s <= _LATEST_START_S:
         raise ValueError(f"the start must be from 0 to {_LATEST_START_S:g} seconds, not {start_s}")

@@ -1,3 +1,6 @@
+from importlib.util import find_spec
+from pathlib import Path
+
 import matplotlib
 import pytest
 from hypothesis import settings
@@ -8,6 +11,13 @@ from bayespitch.models import load_spec
 matplotlib.use("agg")
 settings.register_profile("quick", max_examples=15, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
+
+
+def pytest_runtest_setup(item):
+    for mark in item.iter_markers("needs"):
+        (wanted,) = mark.args
+        if not (wanted.exists() if isinstance(wanted, Path) else find_spec(wanted)):
+            pytest.skip(f"needs {wanted}")
 
 
 @pytest.fixture(scope="session", autouse=True)

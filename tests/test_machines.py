@@ -218,7 +218,7 @@ def test_notes_are_measured_without_holding_the_recording():
     assert len(notes) == 12 and peak < 12 * block.nbytes / 3
 
 
-@pytest.mark.skipif(not RELEASED.exists(), reason="needs ../shared/released")
+@pytest.mark.needs(RELEASED)
 def test_released_specs_and_results_open_whole(tmp_path):
     import json
     import tomllib

@@ -1,5 +1,7 @@
 """`spike_code`: a sound of any length as a sum of shifted, scaled kernels."""
 
+from __future__ import annotations  # so that editors can read signatures that name `Axes`
+
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -9,6 +11,7 @@ import numpy as np
 import soxr
 from numpy.typing import ArrayLike
 
+from ...inference.display import Drawn
 from ...inference.threads import Progress, own_threads, quietly
 from ...inference.tracking.stream import Blocks, Stream, in_blocks
 from ...models.arrays import Array
@@ -33,15 +36,29 @@ _CAUTION = 0.995
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SpikeCode:
-    """A sound's spikes, in order of time.
+class SpikeCode(Drawn):
+    """A sound as spikes, as `spike_code` returns it. In a notebook it shows its figure.
 
     Attributes
     ----------
+    kernels
+        The `Kernels` that the spikes stand for.
+    found
+        The spikes as arrays, in order of time. `spikes` has them as a table.
     snr_db
-        That of the code, for the sound at the kernels' rate and without its mean. Silence has None.
+        The code's fidelity in dB, for the sound at the kernels' rate and without its mean. Silence has
+        None.
+    samples, rate_hz, mean
+        The sound's length, its sample rate in Hz and its mean, which `resynthesise` restores.
     notes
         Remarks on the sound, such as that much of it lies above the kernels' band.
+
+    Examples
+    --------
+    >>> from bayespitch import analysis, stimuli
+    >>> code = analysis.spike_code(stimuli.click_train(rate_hz=16000, low_pass_hz=3000), 16000)
+    >>> list(code.spikes), code.resynthesise().shape
+    (['time_s', 'kernel', 'centre_hz', 'amplitude'], (1280,))
     """
 
     kernels: Kernels
@@ -145,19 +162,35 @@ def spike_code(
     channel: int | None = None,
     progress: Progress = quietly,
 ) -> SpikeCode:
-    """Encode a sound by matching pursuit, until what is left is `snr_db` below it.
+    """Encode a sound as spikes, by matching pursuit. Each spike is a kernel, shifted and scaled.
 
     Parameters
     ----------
     sound
         As for `track_pitch`. It is resampled to the kernels' rate.
+    rate_hz
+        The sample rate, in Hz.
+    snr_db
+        The fidelity: spikes are added until what is left is this many dB below the sound.
     kernels
-        32 gammatones at 16 kHz; or what `learn_kernels` gives, or its file.
+        By default 32 gammatones at 16 kHz. Or what `learn_kernels` gives, or its file.
+    channel
+        Which of the sound's channels to use, counted from 0. By default it is the strongest.
+    progress
+        Called as the work goes on, with what is being done, the steps done and the steps in all.
+
+    Returns
+    -------
+    SpikeCode
+        The spikes, from which the sound can be rebuilt.
 
     Examples
     --------
-    >>> code = spike_code(*soundfile.read("speech.flac"), snr_db=20)  # doctest: +SKIP
-    >>> len(code.spikes), code.resynthesise()  # doctest: +SKIP
+    >>> import numpy as np
+    >>> from bayespitch import analysis, stimuli
+    >>> vowel = stimuli.voice(np.full(4000, 140.0), 16000)
+    >>> round(analysis.spike_code(vowel, 16000, snr_db=20).snr_db)
+    20
     """
     check_range("snr_db", snr_db, 0, _MOST_DB)
     if not isinstance(kernels, Kernels):

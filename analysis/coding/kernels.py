@@ -31,10 +31,31 @@ def gammatone(time_s: Array, centre_hz: float, bandwidth_hz: float) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Kernels:
-    """Waveforms of any lengths, each of unit norm."""
+    """The waveforms from which a spike code builds sounds.
+
+    Parameters
+    ----------
+    shapes
+        The waveforms, of any lengths, each of unit norm. `Kernels.of` scales them.
+    rate_hz
+        The sample rate, in Hz.
+
+    Examples
+    --------
+    >>> from bayespitch import analysis
+    >>> kernels = analysis.Kernels.gammatones(16)
+    >>> len(kernels.shapes), kernels.as_ear().ear.kind
+    (16, 'kernels')
+    """
 
     shapes: tuple[Array, ...]
     rate_hz: int = RATE_HZ
+
+    def __repr__(self) -> str:
+        centres_hz = self.tuning_hz[0]
+        return (
+            f"Kernels: {len(self.shapes)}, from {centres_hz.min():.0f} to {centres_hz.max():.0f} Hz"
+        )
 
     @classmethod
     def of(cls, shapes: Iterable[ArrayLike], rate_hz: int = RATE_HZ) -> Self:

@@ -139,10 +139,35 @@ def learn_kernels(
     seed: Seed = 0,
     progress: Progress = quietly,
 ) -> Kernels:
-    """Kernels that code some sound files, or folders of them, in few spikes. The lowest comes first.
+    """Learn kernels that code some sounds in few spikes.
 
-    Each step codes six seconds of them. Every kernel then moves towards what was left under its spikes,
-    and grows or shrinks at its ends. `Kernels.as_ear` gives a spec, in which they can be saved.
+    Each kernel starts as noise, moves towards what was left under its spikes, and grows or shrinks at
+    its ends.
+
+    Parameters
+    ----------
+    paths
+        Sound files, or folders of them.
+    count
+        How many kernels.
+    steps
+        How many steps of learning. Each codes six seconds of the sounds.
+    seed
+        An integer, a NumPy `Generator`, or None for fresh randomness.
+    progress
+        Called as the work goes on, with what is being done, the steps done and the steps in all.
+
+    Returns
+    -------
+    Kernels
+        The lowest in frequency comes first. `Kernels.as_ear` gives a spec, in which they can be saved.
+
+    Examples
+    --------
+    >>> from bayespitch import analysis, stimuli
+    >>> stimuli.write_sound("a.wav", stimuli.voice(stimuli.speech_contour(140, 2, 16000), 16000), 16000)
+    >>> len(analysis.learn_kernels(["a.wav"], count=4, steps=3).shapes)
+    4
     """
     return adapt(
         read_sounds([paths] if isinstance(paths, str | Path) else paths),

@@ -6,19 +6,11 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import NullFormatter
 
+from ...inference.plots.axes import round_ticks
 from .kernels import Kernels
 
 _MOST_DOTS = 30_000
-_TICKS_HZ = [50, 100, 200, 500, 1000, 2000, 5000]
-
-
-def log_hertz(axis: Any) -> None:
-    """Plain numbers on a logarithmic axis of frequencies."""
-    low, high = axis.get_view_interval()
-    axis.set_ticks(ticks := [hz for hz in _TICKS_HZ if low <= hz <= high], map(str, ticks))
-    axis.set_minor_formatter(NullFormatter())
 
 
 def plot_spikes(code: Any, axes: Sequence[Axes] | None = None) -> list[Axes]:
@@ -40,7 +32,7 @@ def plot_spikes(code: Any, axes: Sequence[Axes] | None = None) -> list[Axes]:
         yscale="log",
         ylim=(centre_hz.min() / 1.3, centre_hz.max() * 1.3),
     )
-    log_hertz(ax.yaxis)
+    round_ticks(ax.yaxis)
     return [ax]
 
 

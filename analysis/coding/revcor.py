@@ -29,6 +29,31 @@ def reverse_correlation(
     """The mean of a white noise at each lag before a spike, in units of its RMS.
 
     Where a fibre is phase-locked, this has the shape of its filter's impulse response.
+
+    Parameters
+    ----------
+    noise
+        The samples of the white noise that was played.
+    rate_hz
+        The sample rate, in Hz.
+    spikes_s
+        The times of a fibre's spikes, in seconds from the noise's start.
+    span_s
+        The longest lag, in seconds.
+
+    Returns
+    -------
+    numpy.ndarray
+        A value for each lag, a sample apart.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from bayespitch import analysis, stimuli
+    >>> noise = stimuli.noise(duration_s=1, rate_hz=8000)
+    >>> spikes_s = (np.flatnonzero(noise[:-5] > 1) + 5) / 8000  # five samples after each high value
+    >>> int(analysis.reverse_correlation(noise, 8000, spikes_s).argmax())
+    5
     """
     sound, lags = unit(noise), round(span_s * rate_hz)
     times = np.rint(np.asarray(spikes_s, float) * rate_hz).astype(int)
@@ -40,7 +65,30 @@ def reverse_correlation(
 
 
 def fit_gammatone(response: ArrayLike, rate_hz: float) -> Gammatone:
-    """The gammatone of the fourth order that is nearest to an impulse response, at any delay."""
+    """Fit a gammatone filter of the fourth order, at any delay, to an impulse response.
+
+    Parameters
+    ----------
+    response
+        The impulse response, as from `reverse_correlation`.
+    rate_hz
+        The sample rate, in Hz.
+
+    Returns
+    -------
+    Gammatone
+        Its centre frequency and equivalent rectangular bandwidth in Hz, its delay in seconds, the share
+        of the power that it explains, and its waveform.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from bayespitch import analysis
+    >>> time_s = np.arange(640) / 16000
+    >>> ringing = time_s**3 * np.exp(-800 * time_s) * np.cos(2 * np.pi * 1000 * time_s)
+    >>> round(analysis.fit_gammatone(ringing, 16000).centre_hz)
+    1000
+    """
     values = unit(response)
     time_s, peak_hz = np.arange(values.size) / rate_hz, max(tuning_hz(values, rate_hz)[0], 20.0)
 

@@ -27,9 +27,27 @@ _OTHERS = {"periphery": periphery_sweep, "two-pitches": two_pitches, "coding": c
 
 
 def built_in(name: str, quick: bool = False, human: str | Path | None = None) -> list[Experiment]:
-    """``"thesis"`` or one of its experiments, or another that ``bayespitch experiment --help`` names.
+    """The experiments that come with the package, for `run_experiment`.
 
-    `quick` takes fewer trials. `human` is a folder of listeners' tables, for those that have any.
+    Parameters
+    ----------
+    name
+        ``"thesis"`` or one of its experiments, or another that ``bayespitch experiment --help`` names.
+    quick
+        Take fewer trials.
+    human
+        A folder of listeners' tables, for the experiments that have any.
+
+    Returns
+    -------
+    list of Experiment
+        One, or for ``"thesis"`` all fourteen.
+
+    Examples
+    --------
+    >>> from bayespitch import analysis
+    >>> [experiment.name for experiment in analysis.built_in("thesis", quick=True)][:2]
+    ['pure-tones', 'duration']
     """
     if name in _BESIDE_LISTENERS:
         return [_BESIDE_LISTENERS[name](quick, human)]

@@ -12,14 +12,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ... import stimuli
-from ...inference.plots.axes import hertz_axis
+from ...inference.plots.axes import hertz_axis, round_ticks
 from ...models.arrays import Array
 from ...models.ears.filters import erb_hz
 from ...models.ears.poisson import PoissonNerve
 from ...models.part import POWER
 from ..coding import efficiency, learning
 from ..coding.kernels import RATE_HZ, Kernels
-from ..coding.plots import log_hertz
 from ..coding.pursuit import Spikes
 from ..coding.revcor import fit_gammatone, reverse_correlation
 from . import drawing
@@ -90,8 +89,8 @@ def draw_bandwidths(ax: Axes, learnt: dict[str, Kernels]) -> None:
     ax.plot(ends_hz, _CAT_HZ * (ends_hz / 1000) ** _CAT_POWER, color="black", label="cat")
     ax.plot(*Kernels.gammatones().tuning_hz, ":", color="black", label="human gammatones")
     ax.set(xlabel="centre (Hz)", ylabel="bandwidth at -10 dB (Hz)", xscale="log", yscale="log")
-    log_hertz(ax.xaxis)
-    log_hertz(ax.yaxis)
+    round_ticks(ax.xaxis)
+    round_ticks(ax.yaxis)
     drawing.legend(ax, loc="upper left")
 
 

@@ -34,16 +34,29 @@ class Finding:
 
     Attributes
     ----------
+    finding
+        The claim, in words.
     expected
         What the source reports.
     measure
-        What `observed` and its 95% interval, `low` to `high`, are.
+        What that figure is, with its unit.
+    observed, low, high
+        The model's figure, and its 95% interval.
     criterion
         What counts as reproducing it.
     reproduced
         Whether `observed` meets that, or None if there is no criterion.
+    note
+        Anything else for the report.
     is_decided
         False if the interval holds both values that meet it and values that do not.
+
+    Examples
+    --------
+    >>> from bayespitch import analysis
+    >>> found = analysis.Finding("Tones are heard", "All", "share", 0.95, 0.85, 1.0, "over 0.5", True)
+    >>> found.verdict
+    'yes'
     """
 
     finding: str
@@ -126,12 +139,36 @@ class Analysis:
 class Experiment:
     """A set of trials, and how to read their answers.
 
-    `findings` is given one observer's rows of the results, and `figure` every observer's.
-    `data` has a digest of each file that the trials read, by name, so that a change is noticed. It
-    affects the trials with a label that begins with that name, or all if there are none.
-    `analyse` takes the place of `findings`, `figure` and `tables`, where models are judged together.
-    `variants` gives the observers that hear the trials for each model.
-    `source` is the table that the experiment was read from, which a run never replaces.
+    Parameters
+    ----------
+    name, title, description
+        The name of its files, and its heading and first paragraph in the report.
+    models
+        The names of the models that it runs unless others are given.
+    trials
+        Its `Trial` objects.
+    findings
+        From one model's rows of the results, and that model, to a list of `Finding`.
+    figure, tables
+        From every model's rows to a Matplotlib figure, and to further tables by name.
+    data
+        A digest of each file that the trials read, by name, so that a change is noticed. It affects the
+        trials with a label that begins with that name, or all if there are none.
+    source
+        The table that the experiment was read from, which a run never replaces.
+    analyse
+        Takes the place of `findings`, `figure` and `tables`, where models are judged together.
+    variants
+        Gives the observers that hear the trials for each model.
+
+    Examples
+    --------
+    >>> from bayespitch import analysis, stimuli
+    >>> tone = lambda rng: stimuli.harmonic_complex(200, range(3, 9))
+    >>> trials = [analysis.Trial({"f0_hz": 200}, 0, tone, 32000, analysis.Match(150, 300))]
+    >>> mine = analysis.Experiment("mine", "One tone", "It has no fundamental.", ("sacf",), trials)
+    >>> analysis.run_experiment(mine, "mine").report.name
+    'report.html'
     """
 
     name: str
@@ -146,6 +183,9 @@ class Experiment:
     source: Path | None = None
     analyse: Callable[[Heard], Analysis] | None = None
     variants: Callable[[Observer], list[Observer]] = lambda observer: [observer]
+
+    def __repr__(self) -> str:
+        return f"Experiment: {self.name}, {len(self.trials)} trials ({self.title})"
 
     def analysis(self, heard: Heard) -> Analysis:
         """Of its answers."""

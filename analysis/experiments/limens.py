@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from scipy import special
 
 from ... import stimuli
-from ...inference.plots.axes import hertz_axis
+from ...inference.plots.axes import hertz_axis, round_ticks
 from ...models.arrays import Array
 from . import drawing
 from .design import Experiment, Finding
@@ -87,6 +87,7 @@ def draw_limens(ax: Axes, table: pd.DataFrame, x: str, label: object, **style: A
     limens = np.minimum(table[["limen_percent", "low", "high"]].to_numpy(), 100)
     drawing.curve(ax, dict(zip(table[x], map(Estimate._make, limens), strict=True)), label, **style)
     ax.set(yscale="log", ylabel="limen (%)")
+    round_ticks(ax.yaxis)
 
 
 def difference_limen(
@@ -100,15 +101,24 @@ def difference_limen(
     out: str | Path | None = None,
     **running: Any,
 ) -> Estimate:
-    """The difference in frequency, in percent, at which the higher of two sounds is told 70.7% of the time.
+    """Measure a model's difference limen: the smallest change of pitch that it can hear.
+
+    This is the difference in frequency, in percent, at which the higher of two sounds is told 70.7% of
+    the time.
 
     Parameters
     ----------
     family
-        ``(frequency_hz, rng)`` to a sound at `rate_hz`.
+        A function from ``(frequency_hz, rng)`` to a sound.
+    reference_hz
+        The frequency around which to measure, in Hz.
+    rate_hz
+        The sounds' sample rate, in Hz.
+    model
+        A spec or a rival, or its name or file.
     trials, span_percent
-        How many sounds to hear, and how far to each side of the reference they reach. A limen beyond
-        twice the span is infinite.
+        How many sounds to hear, and how far to each side of the reference they reach, in percent. A
+        limen beyond twice the span is infinite.
     out
         A folder that keeps the trials, so that a run can resume. It cannot tell if `family` changes.
     running
@@ -118,6 +128,14 @@ def difference_limen(
     -------
     Estimate
         `value`, and the bootstrap's 95% interval from `low` to `high`.
+
+    Examples
+    --------
+    >>> from bayespitch import analysis, stimuli
+    >>> def family(f0_hz, rng):
+    ...     return stimuli.add_masker(stimuli.harmonic_complex(f0_hz, range(1, 6)), 32000, 0, seed=rng)
+    >>> bool(analysis.difference_limen(family, 200, 32000, "sacf", trials=20, jobs=1).value < 1)
+    True
     """
     if not 4 <= trials <= 300 or not 0 < span_percent <= 25:
         raise ValueError("a limen needs from 4 to 300 trials, and a span above 0 and at most 25%")

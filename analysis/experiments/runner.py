@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, fields
+from html import escape
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -25,7 +26,17 @@ from .workers import Job, on_cluster, on_this_machine
 
 @dataclass(frozen=True, eq=False)
 class Results:
-    """A finished run, as its folder holds it."""
+    """A finished run, as its folder holds it. In a notebook it shows its findings.
+
+    Attributes
+    ----------
+    trials, findings
+        The tables that ``trials.csv`` and ``findings.csv`` hold.
+    models
+        Each model's settings, by its name.
+    summary
+        The report's conclusions, a sentence each.
+    """
 
     folder: Path
     trials: pd.DataFrame
@@ -37,6 +48,15 @@ class Results:
     def report(self) -> Path:
         """The HTML page."""
         return self.folder / "report.html"
+
+    def __repr__(self) -> str:
+        counts = f"{len(self.trials)} trials and {len(self.findings)} findings"
+        return "\n".join([f"Results: {counts}, reported in {self.report}", *self.summary])
+
+    def _repr_html_(self) -> str:
+        shown = self.findings.filter(["finding", "model", "observed", "low", "high", "verdict"])
+        table = shown.to_html(index=False, float_format="{:.3g}".format) if len(shown) else ""
+        return f"<pre>{escape(repr(self))}</pre>{table}"
 
 
 def run_experiment(
@@ -57,18 +77,36 @@ def run_experiment(
     ----------
     experiments
         From `built_in` or `read_trials`, or your own.
+    out
+        The folder, which gets the report, the figures and the tables.
     models
         Specs, rivals, or their names or files. By default each experiment runs its own.
+    title
+        The report's heading. By default it is the first experiment's.
     seed
         Each trial's sound and nerve noise follow from this and the trial's name alone. None is the
         folder's own seed, or for a new folder a fresh one. A `Generator` is drawn from once.
     force
-        Go on though the folder was made with other settings, or has files in the way. Only the
-        trials that a change affects are run again.
+        Go on though the folder was made with other settings, or has files in the way. Only the trials
+        that a change affects are run again.
     jobs
         The number of processes: by default, one for each core.
     scheduler
         The address of a Dask scheduler, whose workers then run the trials.
+    progress
+        Called as the work goes on, with what is being done, the steps done and the steps in all.
+
+    Returns
+    -------
+    Results
+        With the tables `trials` and `findings`, and the path of the `report`.
+
+    Examples
+    --------
+    >>> from bayespitch import analysis
+    >>> results = analysis.run_experiment(analysis.built_in("pure-tones", True), "run", "sacf", jobs=1)
+    >>> results.trials["model"].unique().tolist(), results.report.exists()
+    (['sacf'], True)
     """
     todo = [experiments] if isinstance(experiments, Experiment) else list(experiments)
     if len({experiment.name for experiment in todo}) < len(todo):

@@ -85,6 +85,8 @@ def read_trials(
 
     Parameters
     ----------
+    path
+        The table. The sounds that it names are found from its folder.
     defaults
         Values for cells that are blank or missing, such as ``{"task": "match"}``.
     repeats
@@ -99,6 +101,22 @@ def read_trials(
         Also fit one setting of the spec over a grid, such as ``{"ear.noise_sd": [0.5, 1, 2]}``.
     in_order
         Each listener's earlier rows are the context of the next.
+
+    Returns
+    -------
+    Experiment
+        For `run_experiment`.
+
+    Examples
+    --------
+    >>> from bayespitch import analysis, stimuli
+    >>> from pathlib import Path
+    >>> stimuli.write_sound("a.wav", stimuli.harmonic_complex(250, range(3, 9)), 32000)
+    >>> with Path("trials.csv").open("w") as table:
+    ...     print("file,task,options_hz", file=table)
+    ...     print("a.wav,choice,250 500", file=table)
+    >>> len(analysis.read_trials("trials.csv", repeats=3).trials)
+    3
     """
     if repeats < 1 or not (lapse is None or 0 < lapse <= 1):
         raise ValueError("repeats must be at least 1, and the lapse rate above 0 and at most 1")

@@ -69,7 +69,21 @@ def _check_range(low_hz: float, high_hz: float) -> None:
 
 @dataclass(frozen=True)
 class Choice:
-    """Choose among periods. Each option answers for the pitches within `cents` of it."""
+    """A task: choose among some pitches.
+
+    Parameters
+    ----------
+    options_hz
+        The pitches, in Hz.
+    cents
+        Each option answers for the pitches within this many cents of it.
+
+    Examples
+    --------
+    >>> from bayespitch import analysis
+    >>> analysis.Choice((250, 500)).responses
+    ['250', '500']
+    """
 
     options_hz: tuple[float, ...]
     cents: float = 50.0
@@ -114,14 +128,22 @@ class Choice:
 
 @dataclass(frozen=True)
 class Match:
-    """Give the pitch, anywhere within a range.
+    """A task: give the pitch, anywhere within a range.
 
     Parameters
     ----------
+    low_hz, high_hz
+        The range, in Hz.
     rivals
         How many other peaks to report.
     probes_hz
-        Pitches whose strengths are recorded too.
+        Pitches in Hz whose strengths are recorded too.
+
+    Examples
+    --------
+    >>> from bayespitch import analysis
+    >>> analysis.Match(100, 400, rivals=2).range_hz
+    (100, 400)
     """
 
     low_hz: float
@@ -150,7 +172,21 @@ class Match:
 
 @dataclass(frozen=True)
 class HigherOrLower:
-    """Say whether the pitch, sought within `octaves` of a reference, is above it."""
+    """A task: say whether the pitch is above or below a reference.
+
+    Parameters
+    ----------
+    reference_hz
+        The reference, in Hz.
+    octaves
+        The pitch is sought within this many octaves of it.
+
+    Examples
+    --------
+    >>> from bayespitch import analysis
+    >>> analysis.HigherOrLower(200).range_hz
+    (100.0, 400.0)
+    """
 
     reference_hz: float
     octaves: float = 1.0
@@ -178,7 +214,19 @@ class HigherOrLower:
 
 @dataclass(frozen=True)
 class Detect:
-    """Say whether the sound has a pitch. The answer also holds the best within a range."""
+    """A task: say whether the sound has a pitch.
+
+    Parameters
+    ----------
+    range_hz
+        The lowest and highest pitch, in Hz. The answer also holds the best pitch within them.
+
+    Examples
+    --------
+    >>> from bayespitch import analysis
+    >>> analysis.Detect((50, 2000)).responses
+    ('no pitch', 'pitch')
+    """
 
     range_hz: tuple[float, float]
     responses = ("no pitch", "pitch")

@@ -22,12 +22,19 @@ class Trial:
     ----------
     condition
         Labels, which become columns of the results. With `repeat` they tell trials apart.
+    repeat
+        Which repeat of its condition it is, counted from 0.
     sound
         Makes the sound, at `rate_hz`, from the trial's own random numbers.
+    rate_hz
+        The sound's sample rate, in Hz.
+    task
+        The question: a `Choice`, a `Detect`, a `HigherOrLower` or a `Match`.
     edits
         What the experiment sets in a Bayesian listener's spec.
     full_scale_db_spl
-        The level of a sine of amplitude one, for specs that calibrate levels. By default their own.
+        The level in dB SPL of a sine of amplitude one, for specs that calibrate levels. By default
+        their own.
     fixed_sound
         Whether every repeat is the same sound, so that only a noisy observer need hear it again.
     details
@@ -36,6 +43,13 @@ class Trial:
         If set, they replace `edits` for a spec that is judged by listeners, whose prior is never told.
     keeps_posterior
         Whether the answer has the whole posterior over the task's range, which takes longer.
+
+    Examples
+    --------
+    >>> from bayespitch import analysis, stimuli
+    >>> noise = lambda rng: stimuli.rippled_noise(0.004, seed=rng)
+    >>> analysis.Trial({"delay_ms": 4}, 0, noise, 32000, analysis.Match(100, 500)).label
+    '[{"delay_ms": 4}, 0]'
     """
 
     condition: dict[str, Any]

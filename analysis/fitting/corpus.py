@@ -127,14 +127,23 @@ def is_held_out(path: Path, patterns: Iterable[str]) -> bool:
 
 @dataclass(frozen=True)
 class Conditions:
-    """How excerpts are made.
+    """How excerpts of recordings are cut and heard, for `fit_prior` and `train_network`.
 
     Attributes
     ----------
+    duration_s
+        An excerpt's length, in seconds.
     snr_db
-        The range, over which it is uniform, of an excerpt's power over that of the noise added to it.
+        The range in dB, over which it is uniform, of an excerpt's power over that of the noise added to
+        it.
     high_pass_hz
-        If set, the mixture is filtered by a fourth-order Butterworth high-pass.
+        If set, the mixture is filtered by a fourth-order Butterworth high-pass at this many Hz.
+
+    Examples
+    --------
+    >>> from bayespitch import analysis
+    >>> analysis.Conditions(duration_s=0.08, snr_db=(0, 20))
+    Conditions(duration_s=0.08, snr_db=(0, 20), high_pass_hz=None)
     """
 
     duration_s: float = 0.05

@@ -100,7 +100,7 @@ class PriorFit:
         values = {name: after for name, (_, after) in self.values.items()}
         return {"values": values, "settled": self.settled, "scores": self.table.to_dict("records")}
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         lines = [
             f"{name} = {after}  (was {before})" for name, (before, after) in self.values.items()
         ]
@@ -131,15 +131,41 @@ def fit_prior(
         row in its folder's ``labels.csv`` with `file` and `f0_hz`.
     free
         The settings' keys. Keys that are joined by ``+`` move together.
+    spec
+        The model to start from: a `Spec`, a preset's name, or the path of a TOML file.
     noises
         Files or folders of noise to add.
     hold_out
         Shell patterns for the names of recordings and noises to score on, and not to fit.
     by
-        Maximise the labels' probability given the sounds, or the sounds' and the labels' together;
-        or with ``"track"``, the probability that `track_pitch` gives the labels of whole clips.
+        Maximise the labels' probability given the sounds, or the sounds' and the labels' together; or
+        with ``"track"``, the probability that `track_pitch` gives the labels of whole clips.
     excerpts
         About how many windows or clips to fit, and to score on.
+    conditions
+        The excerpts' length, and the noise's level.
+    seed
+        An integer, which chooses the excerpts.
+    progress
+        Called as the work goes on, with what is being done, the steps done and the steps in all.
+
+    Returns
+    -------
+    PriorFit
+        With the fitted `spec`, its `values`, and a `table` of scores before and after.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from bayespitch import analysis, stimuli
+    >>> from pathlib import Path
+    >>> stimuli.write_sound("a.wav", stimuli.voice(np.full(8000, 200.0), 16000), 16000)
+    >>> with Path("labels.csv").open("w") as table:
+    ...     print("file,f0_hz", file=table)
+    ...     print("a.wav,200", file=table)
+    >>> fit = analysis.fit_prior(["a.wav"], ["snr_db"], "small", by="evidence", excerpts=4)
+    >>> fit.spec.sound.snr_db[0] > 0  # the recording is cleaner than the spec expected
+    True
     """
     spec, rng = load_spec(spec), np.random.default_rng(seed)
     if by not in get_args(Objective):

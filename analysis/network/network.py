@@ -39,11 +39,34 @@ def read_arrays(path: str | Path) -> tuple[dict[str, Any], dict[str, Array]]:
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    """`recipe` says how it was trained."""
+    """A trained network that names the pitch from a nerve response, as `train_network` returns it.
+
+    Attributes
+    ----------
+    design
+        Its spec, its depth, its window in seconds, and its classes of log f0.
+    weights
+        Its arrays, by name.
+    recipe
+        How it was trained.
+
+    Examples
+    --------
+    >>> from bayespitch import analysis
+    >>> _ = analysis.train_network("tiny.npz", steps=2, layers=1)
+    >>> analysis.Network.load("tiny.npz").recipe
+    {'steps': 2, 'seed': 0}
+    """
 
     design: Design
     weights: dict[str, Array]
     recipe: dict[str, Any]
+
+    def __repr__(self) -> str:
+        count = sum(array.size for array in self.weights.values())
+        return (
+            f"Network: {self.design.layers} layers, {count:,} weights, {self.recipe['steps']} steps"
+        )
 
     @classmethod
     def load(cls, path: str | Path) -> Self:

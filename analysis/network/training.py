@@ -57,20 +57,39 @@ def train_network(
     force: bool = False,
     progress: Progress = quietly,
 ) -> Network:
-    """Train a network to name f0 from the spec's nerve response. A run that was stopped goes on.
+    """Train a network to name the pitch from a spec's nerve response. It needs the extra `network`.
+
+    A training that was stopped goes on when it is started again.
 
     Parameters
     ----------
     out
         The network's file, which ends in ``.npz``. It is then a model for any experiment.
+    spec
+        It gives the ear, the range of pitches, and the draws to learn from.
     recordings, noises, conditions
         As for `fit_prior`. With no recordings, the sounds are drawn from the spec's own model.
     layers
         How many convolutions.
     steps
-        Each takes 64 examples.
+        How many steps of learning. Each takes 64 examples, and the default takes 20 minutes.
+    seed
+        An integer, for the first weights and the examples.
     force
         Start afresh, though `out` holds something else.
+    progress
+        Called as the work goes on, with what is being done, the steps done and the steps in all.
+
+    Returns
+    -------
+    Network
+        It has also been saved.
+
+    Examples
+    --------
+    >>> from bayespitch import analysis
+    >>> analysis.train_network("tiny.npz", steps=2, layers=1).design.layers
+    1
     """
     spec, out, files, noises = (
         load_spec(spec),

@@ -27,21 +27,37 @@ def estimate_key(
     channel: int | None = None,
     progress: Progress = quietly,
 ) -> KeyResult:
-    """The home key of a piece of music, which is best given from its start.
+    """Find the home key of a piece of music, its tuning, and its keys and chords through time.
 
     Parameters
     ----------
     sound
-        As for `track_pitch`.
+        An array, or for a long file what `read_blocks` returns first. Give the piece from its start,
+        which says most about its key.
+    rate_hz
+        The sample rate, in Hz.
     method
         ``"hmm"``, a hidden Markov model of keys and chords; ``"constant-q"``; or ``"musact"``.
     spec
         By which the pitches are inferred. They give every method its tuning, and say if there is a key.
+    channel
+        Which of the sound's channels to use, counted from 0. By default it is the strongest.
+    progress
+        Called as the work goes on, with what is being done, the steps done and the steps in all.
+
+    Returns
+    -------
+    KeyResult
+        Its `key` is None for silence, noise and speech.
 
     Examples
     --------
-    >>> estimate_key(*soundfile.read("prelude.flac")).key  # doctest: +SKIP
-    'F# minor'
+    >>> import numpy as np
+    >>> from bayespitch import analysis, stimuli
+    >>> chords = [(196, 247, 294), (262, 330, 392), (294, 370, 440), (196, 247, 294)]  # G, C, D, G
+    >>> bars = [sum(stimuli.harmonic_complex(hz, range(1, 6), 1.0) for hz in one) for one in chords]
+    >>> analysis.estimate_key(np.concatenate(bars), 32000).key
+    'G major'
     """
     if method not in METHODS:
         raise ValueError(f"'{method}' is not a way to find a key{hint(method, METHODS)}")

@@ -32,7 +32,21 @@ def distances(places: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class KeyMap:
-    """Kohonen's map. It is told nothing of keys: `units` is (unit, pitch class), learnt from profiles."""
+    """A self-organising map of keys (Kohonen's), on a torus. It is learnt with no key's name.
+
+    Attributes
+    ----------
+    units
+        (unit, pitch class): the profile that each unit prefers.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from bayespitch import analysis
+    >>> scales = [np.roll([3, 0, 1, 0, 2, 1, 0, 2, 0, 1, 0, 1], tonic) for tonic in range(12)]
+    >>> analysis.KeyMap.trained(scales).places(scales).shape
+    (12, 2)
+    """
 
     units: Array
 

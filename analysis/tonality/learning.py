@@ -66,10 +66,32 @@ def learn_chords(passages: list[list[Array]], seed: Seed = 0) -> Array:
 
 
 def learn_musact(passages: list[list[Array]], seed: Seed = 0) -> Musact:
-    """The network that passages of chords teach, with no label. Each event is some pitches, as midi.
+    """Learn the links of Bharucha's network of tones, chords and keys from unlabelled chords.
 
-    Its links are those between the units at whole semitones. They are scaled to be as strong as the wired
-    ones, since activation would never settle if they were a little stronger.
+    The links are scaled to be as strong as the wired network's, since activation would never settle if
+    they were a little stronger.
+
+    Parameters
+    ----------
+    passages
+        Each is a list of chords in one key, and each chord is an array of MIDI note numbers.
+    seed
+        An integer, a NumPy `Generator`, or None for fresh randomness.
+
+    Returns
+    -------
+    Musact
+        The network, with 12 tones, 24 chords and 12 keys.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from bayespitch import analysis
+    >>> major = [np.array([0, 4, 7]) + root for root in (0, 5, 7)]
+    >>> minor = [np.array([0, 3, 7]) + root for root in (2, 4, 9)]
+    >>> passages = [[chord + tonic for chord in major + minor] for tonic in range(48, 60)]
+    >>> analysis.learn_musact(passages).links.shape
+    (48, 48)
     """
     rng = np.random.default_rng(seed)
     chords, patterns = learn_chords(passages, rng), []

@@ -18,7 +18,29 @@ _STEPS = 4
 
 
 def constant_q_profiles(sound: ArrayLike, rate_hz: float, tuning_cents: float = 0.0) -> Array:
-    """(frame, pitch class from C): the magnitudes of one channel, in frames of 256 ms."""
+    """How much of each of the 12 pitch classes a sound has, in frames of 256 ms.
+
+    Parameters
+    ----------
+    sound
+        The samples of one channel.
+    rate_hz
+        The sample rate, in Hz.
+    tuning_cents
+        The tuning, in cents from A4 at 440 Hz.
+
+    Returns
+    -------
+    numpy.ndarray
+        (frame, pitch class from C): the constant-Q transform's magnitudes, folded into one octave.
+
+    Examples
+    --------
+    >>> from bayespitch import analysis, stimuli
+    >>> profiles = analysis.constant_q_profiles(stimuli.pure_tone(440, duration_s=1), 32000)
+    >>> int(profiles.sum(axis=0).argmax())  # A is nine semitones above C
+    9
+    """
     import librosa
 
     samples = soxr.resample(np.asarray(sound, np.float32), rate_hz, RATE_HZ)

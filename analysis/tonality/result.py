@@ -1,5 +1,7 @@
 """What `estimate_key` returns."""
 
+from __future__ import annotations  # so that editors can read signatures that name `Axes`
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import xarray as xr
 
+from ...inference.display import Drawn
 from ...models.arrays import Array
 from ...models.keys import KEYS
 from .methods import QUALITIES, Music, Reading
@@ -28,8 +31,26 @@ class Span(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class KeyResult:
-    """One recording's key. `notes` are remarks on the sound, such as why it has no key."""
+class KeyResult(Drawn):
+    """A recording's key, as `estimate_key` returns it. In a notebook it shows its figure.
+
+    Attributes
+    ----------
+    method
+        The method that found it.
+    notes
+        Remarks on the sound, such as why it has no key.
+    duration_s
+        The recording's length, in seconds.
+    music, reading
+        What was heard and what the method made of it, from which the properties come.
+
+    Examples
+    --------
+    >>> from bayespitch import analysis, stimuli
+    >>> analysis.estimate_key(stimuli.noise(duration_s=2), 32000).key is None
+    True
+    """
 
     method: str
     notes: tuple[str, ...]

@@ -19,9 +19,29 @@ _CONTEXT_KEPT = 0.6
 
 
 def gate(classes: ArrayLike, keys: ArrayLike) -> Array:
-    """(event, degree), from (event, pitch class) and the activations of the 12 key units at each event.
+    """Turn pitch classes into degrees of the most active key, so that a tune is the same in every key.
 
     Each gating unit multiplies one pitch class by one key. Only the most active key passes anything on.
+
+    Parameters
+    ----------
+    classes
+        (event, pitch class from C): how strongly each sounds.
+    keys
+        (event, key): the activations of the 12 key units at each event.
+
+    Returns
+    -------
+    numpy.ndarray
+        (event, semitones above the tonic).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from bayespitch import analysis
+    >>> note_b, key_of_g = np.eye(12)[[11]], np.eye(12)[[7]]
+    >>> int(analysis.gate(note_b, key_of_g).argmax())  # a major third
+    4
     """
     centres = np.eye(12)[np.argmax(keys, axis=-1)]
     return np.einsum("...kd,...k->...d", transposed(classes)[..., -np.arange(12), :], centres)
@@ -33,9 +53,24 @@ def _contexts(events: ArrayLike) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class SequenceMemory:
-    """Jordan's network. Its context units hold the decaying events so far, and its output is the next.
+    """A network that learns sequences, such as tunes, and is surprised by others (Jordan's).
 
-    Its context is what was heard, and not what was expected. So it learns by plain backpropagation.
+    Its context units hold the decaying events so far, and its output is the next event. The context is
+    what was heard, and not what was expected, so it learns by plain backpropagation.
+
+    Attributes
+    ----------
+    network
+        The fitted scikit-learn regressor. Make one with `trained`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from bayespitch import analysis
+    >>> tune, other = np.eye(12)[[0, 2, 4, 5, 7]], np.eye(12)[[0, 7, 2, 9, 4]]
+    >>> memory = analysis.SequenceMemory.trained([tune])
+    >>> bool(memory.surprise(other).sum() > memory.surprise(tune).sum())
+    True
     """
 
     network: Any

@@ -47,7 +47,16 @@ _SHAPING = ("decay_periods", "decay_ms", "decay_weights", "onset_weights", "enve
 
 
 class StrayWarning(UserWarning):
-    """A sampler has gone where the frozen expansions no longer give the evidence."""
+    """A sampler has gone where a `LaplaceMarginal` is over 2 nats from the true Laplace evidence.
+
+    Call `refresh`, and sample again.
+
+    Examples
+    --------
+    >>> from bayespitch import inference
+    >>> import warnings
+    >>> warnings.simplefilter("error", inference.StrayWarning)  # to stop at the first
+    """
 
 
 class _Shared:
@@ -108,26 +117,39 @@ class _Shared:
 
 
 class LaplaceMarginal(ValueAndGradients):
-    """log P(A|Ω), or log P(A) with Ω integrated out, as a function of the prior's numbers.
+    """The log-evidence as a PyTensor Op, so that PyMC can sample the numbers of the prior.
 
-    Any number of the spec's prior may be a PyMC variable. The likelihood's expansions and the nodes in Ω
-    are found here, at those variables' starting values, and frozen. So the Op is a pure function, and
-    its gradient is exact for the value that it returns. A `StrayWarning` says if a sampler settles where
-    that value is no longer right, and `refresh` mends it.
+    Calling it gives log P(A) in nats, with the waveform and the period integrated out, or log P(A|Ω) if
+    it has `f0_hz`. Any number of the spec's prior may be a PyMC variable.
+
+    The likelihood's expansions and the nodes in Ω are found when the Op is made, at those variables'
+    starting values, and frozen. So the Op is a pure function, and its gradient is exact for the value
+    that it returns. A `StrayWarning` says if a sampler settles where that value is no longer right, and
+    `refresh` mends it.
 
     Parameters
     ----------
+    response
+        The nerve's response, from `hear`, `simulate` or `as_response`.
+    spec
+        The model: a `Spec`, a preset's name, or the path of a TOML file.
     f0_hz
-        The period. By default it is integrated out.
+        The pitch, in Hz. By default it is integrated out.
     no_pitch
         Whether the sound may have no pitch, by the spec's `p_periodic`. By default the evidence is
         given a pitch, as `log_evidence` is, unless `p_periodic` is a variable.
 
     Examples
     --------
-    >>> with pm.Model():  # doctest: +SKIP
-    ...     free = spec.edit(sound={"snr_db": pm.Normal("snr_db", 0, 10)})
-    ...     pm.Potential("evidence", LaplaceMarginal(response, free)())
+    >>> import pymc as pm
+    >>> from bayespitch import inference, models
+    >>> spec = models.load_spec("small")
+    >>> response = models.simulate(spec, 0.02, f0_hz=250)["response"][0]
+    >>> with pm.Model() as model:
+    ...     free = spec.edit(impulse_response={"centroid_scale": pm.LogNormal("scale", 4, 0.5)})
+    ...     _ = pm.Potential("evidence", inference.LaplaceMarginal(response, free, f0_hz=250)())
+    >>> model.free_RVs  # ready for pm.sample
+    [scale]
     """
 
     __props__ = ("_shared", "_given")
@@ -296,6 +318,18 @@ def refresh(trace: Any, model: pm.Model | None = None) -> Array:
     -------
     numpy.ndarray
         How far each evidence was from its new value there, in nats.
+
+    Examples
+    --------
+    >>> import pymc as pm
+    >>> from bayespitch import inference, models
+    >>> spec = models.load_spec("small")
+    >>> response = models.simulate(spec, 0.02, f0_hz=250)["response"][0]
+    >>> with pm.Model():
+    ...     free = spec.edit(impulse_response={"centroid_scale": pm.LogNormal("scale", 4, 0.5)})
+    ...     _ = pm.Potential("evidence", inference.LaplaceMarginal(response, free, f0_hz=250)())
+    ...     abs(inference.refresh({"scale": 60.0})) < 2
+    array([ True])
     """
     model = pm.modelcontext(model)
     point = trace if isinstance(trace, dict) else trace["posterior"].mean(("chain", "draw"))
@@ -322,6 +356,27 @@ def build_collapsed_model(
 
     Its log density is the potential `log_evidence`. To give the prior's numbers priors of their own, use
     `LaplaceMarginal` in a model of yours.
+
+    Parameters
+    ----------
+    spec
+        The model: a `Spec`, a preset's name, or the path of a TOML file.
+    response
+        The nerve's response, from `hear`, `simulate` or `as_response`.
+    f0_hz
+        The pitch, in Hz. By default it is integrated out.
+
+    Returns
+    -------
+    pymc.Model
+        It has no free variables.
+
+    Examples
+    --------
+    >>> from bayespitch import inference, models
+    >>> response = models.simulate("small", 0.02, f0_hz=250)["response"][0]
+    >>> inference.build_collapsed_model("small", response, f0_hz=250).potentials
+    [log_evidence]
     """
     with pm.Model() as model:
         pm.Potential("log_evidence", LaplaceMarginal(response, spec, f0_hz)())

@@ -8,14 +8,16 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
-from .axes import as_text, hertz_axis
+from .axes import RoundNumbers, as_text, hertz_axis
+
+_MOST_LABELS = 14
 
 
 def plot_waveform(waveform: xr.DataArray, ax: Axes | None = None) -> Axes:
     """A waveform against time."""
     ax = ax or plt.gca()
     ax.plot(1000 * waveform["time"], waveform, linewidth=0.7)
-    ax.set(xlabel="time (ms)", ylabel="waveform")
+    ax.set(xlabel="time (ms)", ylabel="amplitude")
     ax.margins(x=0)
     return ax
 
@@ -27,29 +29,75 @@ def plot_response(response: xr.DataArray, ax: Axes | None = None) -> Axes:
     extent = (0, 1000 * float(response["time"][-1]), -0.5, centres.size - 0.5)
     values = response.transpose("channel", "time").values
     ax.imshow(values, "magma", aspect="auto", origin="lower", extent=extent, vmin=0)
-    rows = np.unique(np.linspace(0, centres.size - 1, 6).round().astype(int))
-    ax.set_yticks(rows, [f"{centres[row]:.0f}" for row in rows])
-    ax.set(xlabel="time (ms)", ylabel="centre frequency (Hz)")
+    ticks_hz = np.array(RoundNumbers().tick_values(0.99 * centres[0], 1.01 * centres[-1]))
+    rows = np.interp(ticks_hz, centres, np.arange(centres.size), np.nan, np.nan)
+    # Low channels lie close together, and their labels would overlap.
+    shown = np.diff(rows, append=np.inf) > centres.size / _MOST_LABELS
+    shown |= rows == np.nanmax(rows, initial=0)
+    ax.set_yticks(rows[shown], [f"{hz:g}" for hz in ticks_hz[shown]])
+    ax.set(xlabel="time (ms)", ylabel="nerve channel (Hz)")
     return ax
 
 
 def plot_profile(profile: xr.DataArray, ax: Axes | None = None, baseline: float = 0.0) -> Axes:
-    """log P(A|Ω) − `baseline` against f0, with dots where it is exact."""
+    """Draw the log-evidence against pitch, with dots where it was computed in full.
+
+    Parameters
+    ----------
+    profile
+        What `log_evidence` returned, or a result's `profile`.
+    ax
+        The Matplotlib axes to draw on. By default the current or new ones.
+    baseline
+        Nats to subtract, such as the result's `no_pitch`.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from bayespitch import analysis, inference, models, stimuli
+    >>> response = models.hear(stimuli.pure_tone(440, 0.03), 32000, "small")
+    >>> ax = analysis.plot_profile(inference.log_evidence(response, "small", np.arange(400, 480, 4)))
+    >>> ax.figure.savefig("profile.png")
+    """
     ax = ax or plt.gca()
     profile = profile.sortby("f0_hz") - baseline
     if "exact" in profile.coords:
-        ax.plot(profile["f0_hz"], profile, color="0.55", linewidth=0.6, label="screened")
+        ax.plot(profile["f0_hz"], profile, color="0.55", linewidth=0.6, label="quick estimate")
         profile = profile[profile["exact"].values]
-        ax.plot(profile["f0_hz"], profile, ".", markersize=4, label="Laplace")
+        ax.plot(profile["f0_hz"], profile, ".", markersize=4, label="full evidence")
     else:
         ax.plot(profile["f0_hz"], profile, ".-")
     hertz_axis(ax)
-    ax.set(xlabel="f0 (Hz)", ylabel="log evidence (nats)")
+    ax.set(xlabel="pitch (Hz)", ylabel="log evidence (nats)")
     return ax
 
 
 def plot_pitch(result: Any, axes: Sequence[Axes] | None = None) -> list[Axes]:
-    """The waveform, the nerve response if there is an ear, and the profile: an axes for each."""
+    """Draw a result: the waveform, the nerve's response if there is an ear, and the evidence over pitch.
+
+    Parameters
+    ----------
+    result
+        A `PitchResult`. Its own `plot` does the same.
+    axes
+        Matplotlib axes, one for each panel. By default new ones.
+
+    Returns
+    -------
+    list of matplotlib.axes.Axes
+        From the top.
+
+    Examples
+    --------
+    >>> from bayespitch import analysis, inference, stimuli
+    >>> result = inference.estimate_pitch(stimuli.pure_tone(440, 0.03), 32000, "small")
+    >>> analysis.plot_pitch(result)[0].figure.savefig("pitch.png")
+    """
     has_ear = "channel" in result.response.dims
     if axes is None:
         axes = plt.subplots(2 + has_ear, 1, figsize=(9, 5 + 2.5 * has_ear), layout="constrained")[1]

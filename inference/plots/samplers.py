@@ -7,7 +7,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 
-from .axes import hertz_axis
+from .axes import hertz_axis, round_ticks
 
 _STYLES = {"hais": "-", "smc": "--"}
 
@@ -25,7 +25,7 @@ def plot_effort(check: Any, ax: Axes | None = None) -> Axes:
             )
             ax.plot(effort, running, _STYLES[run.method], color=f"C{index}", label=label)
     ax.axhline(0, color="black", linewidth=0.8, label="Laplace")
-    ax.set(xlabel="gradients", ylabel="log evidence less Laplace's (nats)")
+    ax.set(xlabel="effort (gradients)", ylabel="log evidence minus Laplace's (nats)")
     ax.legend(fontsize="small")
     return ax
 
@@ -38,7 +38,7 @@ def plot_profiles(check: Any, ax: Axes | None = None) -> Axes:
         errors, style = 2 * table[f"{method}_se"], marker + _STYLES[method]
         ax.errorbar(table["f0_hz"], table[method], errors, fmt=style, label=method.upper())
     hertz_axis(ax, table["f0_hz"].values)
-    ax.set(xlabel="f0 (Hz)", ylabel="log evidence (nats)")
+    ax.set(xlabel="pitch (Hz)", ylabel="log evidence (nats)")
     ax.legend(fontsize="small")
     return ax
 
@@ -51,12 +51,34 @@ def plot_schedule(check: Any, ax: Axes | None = None) -> Axes:
         ax.plot(steps["beta"], steps["acceptance_rate"], color=f"C{index}", linewidth=0.8)
         diverged = steps["beta"][steps["diverging"].values > 0]
         ax.plot(diverged, np.full(diverged.size, 0.03), "x", color=f"C{index}")
-    ax.set(xscale="log", xlabel="β", ylabel="acceptance (× divergences)", ylim=(0, 1))
+    ax.set(xscale="log", xlabel="inverse temperature β (1 is the posterior)", ylim=(0, 1))
+    round_ticks(ax.xaxis)
+    ax.set_ylabel("share of moves accepted (× marks a divergence)")
     return ax
 
 
 def plot_check(check: Any, axes: Sequence[Axes] | None = None) -> list[Axes]:
-    """The three figures above, on three axes."""
+    """Draw a check: the estimates as effort grows, the estimates over pitch, and HAIS's acceptance.
+
+    Parameters
+    ----------
+    check
+        What `check_evidence` returned. Its own `plot` does the same.
+    axes
+        Three Matplotlib axes to draw on. By default new ones.
+
+    Returns
+    -------
+    list of matplotlib.axes.Axes
+        The three.
+
+    Examples
+    --------
+    >>> from bayespitch import analysis, inference, models, stimuli
+    >>> response = models.hear(stimuli.harmonic_complex(400, [1, 2, 3], 0.008), 32000, "small")
+    >>> len(analysis.plot_check(inference.check_evidence(response, "small", 400, gradients=4000)))
+    3
+    """
     if axes is None:
         axes = plt.subplots(1, 3, figsize=(13, 4), layout="constrained")[1]
     assert axes is not None

@@ -48,9 +48,41 @@ def bracket_evidence(
 ) -> Bracket:
     """Bound log P(A|Ω) from both sides by bidirectional Monte Carlo (Grosse et al., 2015).
 
-    The response must have been simulated from this spec at this period, and `waveform` must be the
-    one that caused it: that is an exact posterior draw, from which `chains` anneal backwards while
-    as many anneal forwards. Nothing else ever sees it.
+    It tests samplers on simulated responses. The waveform that caused a response is an exact draw from
+    its posterior, so chains can anneal backwards from it. No other function ever sees it.
+
+    Parameters
+    ----------
+    response
+        A response that `simulate` drew from this spec at this pitch.
+    spec
+        The model: a `Spec`, a preset's name, or the path of a TOML file.
+    f0_hz
+        That pitch, in Hz.
+    waveform
+        The waveform of the same draw.
+    gradients
+        The budget, in evaluations of the likelihood's gradient.
+    chains
+        How many chains anneal in each direction.
+    seed
+        An integer, a NumPy `Generator`, or None for fresh randomness.
+    progress
+        Called as the work goes on, with what is being done, the steps done and the steps in all.
+
+    Returns
+    -------
+    Bracket
+        `lower` and `upper`, in nats, and `truth`, which is None unless they are within 2 nats.
+
+    Examples
+    --------
+    >>> from bayespitch import inference, models
+    >>> spec = models.load_spec("small").edit(ear={"noise_sd": 2.0})
+    >>> draw = models.simulate(spec, 0.008, f0_hz=400).isel(draw=0)
+    >>> both = inference.bracket_evidence(draw["response"], spec, 400, draw["waveform"], gradients=10_000)
+    >>> abs(both.upper - both.lower) < 2
+    True
     """
     check_budget(gradients)
     check_samplable(response, spec := load_spec(spec))

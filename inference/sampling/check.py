@@ -1,5 +1,7 @@
 """`check_evidence`: have the samplers converged, and does Laplace agree with them?"""
 
+from __future__ import annotations  # so that editors can read signatures that name `Axes`
+
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,6 +15,7 @@ from ...models.loading import SpecLike, load_spec
 from ...models.response import checked_f0
 from ...models.seeds import Seed
 from ...models.spec import Spec
+from ..display import Drawn
 from ..limits import check_budget
 from ..saving import file_attributes, write_netcdf
 from ..solver import Laplace
@@ -93,7 +96,7 @@ class PeriodCheck:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class EvidenceCheck:
+class EvidenceCheck(Drawn):
     """Laplace, HAIS and SMC side by side, with a `PeriodCheck` for each period asked about.
 
     `ratios` has each other period's evidence over that at `leader_hz`, which is Laplace's best.
@@ -193,11 +196,39 @@ def check_evidence(
     seed: Seed = 0,
     progress: Progress = quietly,
 ) -> EvidenceCheck:
-    """Estimate log P(A|Ω) by Laplace, HAIS and SMC, at one period or several.
+    """Check Laplace's log P(A|Ω) against two samplers, HAIS and SMC, at one pitch or several.
 
-    `gradients` and `start` are as for `sample_evidence`. The two samplers share their tuning, and
-    each may take the rest of the budget. The differences between periods come from `evidence_ratio`,
-    with its own default budget unless `gradients` is more.
+    The differences between pitches come from `evidence_ratio`, with its own default budget unless
+    `gradients` is more.
+
+    Parameters
+    ----------
+    response
+        The nerve's response, from `hear`, `simulate` or `as_response`.
+    spec
+        The model: a `Spec`, a preset's name, or the path of a TOML file.
+    f0_hz
+        The pitches, in Hz.
+    gradients, start
+        As for `sample_evidence`. The two samplers share their tuning, and each may take the rest of the
+        budget.
+    seed
+        An integer, a NumPy `Generator`, or None for fresh randomness.
+    progress
+        Called as the work goes on, with what is being done, the steps done and the steps in all.
+
+    Returns
+    -------
+    EvidenceCheck
+        Print it for the figures and a verdict in words, or call its `plot`.
+
+    Examples
+    --------
+    >>> from bayespitch import inference, models, stimuli
+    >>> response = models.hear(stimuli.harmonic_complex(400, [1, 2, 3], 0.008), 32000, "small")
+    >>> check = inference.check_evidence(response, "small", 400)
+    >>> check.converged, list(check.table)[:2]
+    (True, ['laplace', 'hais'])
     """
     check_budget(gradients)
     check_samplable(response, spec := load_spec(spec))

@@ -241,15 +241,37 @@ def evidence_ratio(
     seed: Seed = 0,
     progress: Progress = quietly,
 ) -> Ratio:
-    """log P(A|a) − log P(A|b), by sampling, with bounds.
+    """A log Bayes factor by sampling, with bounds: log P(A|a) − log P(A|b), in nats.
 
     Parameters
     ----------
+    response
+        The nerve's response, from `hear`, `simulate` or `as_response`.
     a, b
-        Each is a spec and an f0 in Hz, or None in its place for "no pitch".
+        Two hypotheses. Each is a spec and a pitch in Hz, or None in the pitch's place for "no pitch".
+    method
+        ``"hais"`` or ``"smc"``.
     gradients
-        The budget for the annealing, besides a few thousand to reach equilibrium. By default it takes
-        what the bounds need to meet, up to two minutes' worth.
+        The budget for the annealing, in evaluations of the likelihood's gradient, besides a few
+        thousand to reach equilibrium. By default it takes what the bounds need to meet, up to two
+        minutes' worth.
+    seed
+        An integer, a NumPy `Generator`, or None for fresh randomness.
+    progress
+        Called as the work goes on, with what is being done, the steps done and the steps in all.
+
+    Returns
+    -------
+    Ratio
+        With `log_ratio`, `se`, `bounds`, `converged`, and `laplace` to set beside them.
+
+    Examples
+    --------
+    >>> from bayespitch import inference, models, stimuli
+    >>> response = models.hear(stimuli.harmonic_complex(400, [1, 2, 3], 0.008), 32000, "small")
+    >>> ratio = inference.evidence_ratio(response, ("small", 400), ("small", None))
+    >>> ratio.converged and ratio.bounds[0] > 0  # the pitch beats no pitch
+    True
     """
     if method not in get_args(RatioMethod):
         raise ValueError(f"method must be one of {get_args(RatioMethod)}, not {method!r}")

@@ -286,20 +286,43 @@ def sample_evidence(
     seed: Seed = 0,
     progress: Progress = quietly,
 ) -> Run:
-    """Estimate log P(A|Ω) at one period by Monte Carlo, or with `f0_hz` None, log P(A | no pitch).
+    """Estimate log P(A|Ω) at one pitch by Monte Carlo, in nats.
 
     Parameters
     ----------
+    response
+        The nerve's response, from `hear`, `simulate` or `as_response`.
+    spec
+        The model: a `Spec`, a preset's name, or the path of a TOML file.
+    f0_hz
+        The pitch in Hz, or None for log P(A | no pitch).
     method
-        ``"hais"`` is whitened and tuned, ``"smc"`` follows the same path with resampling, and
-        ``"hais-thesis"`` is Algorithm 3.2 as written.
+        ``"hais"`` is Hamiltonian annealed importance sampling, whitened and tuned. ``"smc"`` follows
+        the same path with resampling, and ``"hais-thesis"`` is the thesis's Algorithm 3.2 as written.
     gradients
-        The budget, tuning included. By default a tuned sampler takes what it needs, up to some minutes'
-        worth, and the thesis's takes a million.
+        The budget, in evaluations of the likelihood's gradient, tuning included. By default a tuned
+        sampler takes what it needs, up to some minutes' worth, and the thesis's takes a million.
     start
         ``"fitted"`` is a Gaussian fitted to the posterior's bulk, ``"laplace"`` is the one at its mode,
         and ``"broad"`` is that for the phase-locked channels only. ``"auto"`` chooses between the first
         and the last by pilot runs.
+    seed
+        An integer, a NumPy `Generator`, or None for fresh randomness.
+    progress
+        Called as the work goes on, with what is being done, the steps done and the steps in all.
+
+    Returns
+    -------
+    Run
+        With `log_evidence`, `se`, `converged`, and the draws for ArviZ in `idata`.
+
+    Examples
+    --------
+    >>> from bayespitch import inference, models, stimuli
+    >>> response = models.hear(stimuli.harmonic_complex(400, [1, 2, 3], 0.008), 32000, "small")
+    >>> run = inference.sample_evidence(response, "small", 400)
+    >>> run.converged and run.se < 0.8
+    True
     """
     if method not in get_args(SamplerName):
         raise ValueError(f"method must be one of {get_args(SamplerName)}, not {method!r}")

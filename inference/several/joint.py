@@ -194,14 +194,35 @@ def joint_evidence(
     seed: Seed = 0,
     progress: Progress = quietly,
 ) -> xr.DataArray:
-    """log P(A | K sources with these periods), with every constant kept.
+    """The log-evidence for several sources at once: log P(A | their periods), in nats.
 
-    It is on the scale of `log_evidence`, whose other arguments it has.
+    It keeps every constant, so it is on the scale of `log_evidence`.
+
+    Parameters
+    ----------
+    response
+        The nerve's response, from `hear`, `simulate` or `as_response`.
+    spec
+        The model: a `Spec`, a preset's name, or the path of a TOML file.
+    f0_hz
+        Each source's pitch, in Hz: up to 8.
+    method, gradients, seed
+        As for `log_evidence`.
+    progress
+        Called as the work goes on, with what is being done, the steps done and the steps in all.
 
     Returns
     -------
     xarray.DataArray
         One number. A sampler adds the coordinates `se` and `converged`.
+
+    Examples
+    --------
+    >>> from bayespitch import inference, models
+    >>> response = models.simulate("small", 0.03, f0_hz=[200, 310])["response"][0]
+    >>> both = inference.joint_evidence(response, "small", [200, 310])
+    >>> bool(both > inference.joint_evidence(response, "small", [200]))
+    True
     """
     spec = load_spec(spec).without_alternatives
     if (periods := checked_f0(f0_hz, spec)).size > MAX_SOURCES:

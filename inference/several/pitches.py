@@ -79,20 +79,39 @@ def estimate_pitches(
 
     Parameters
     ----------
-    sound, rate_hz, seed, channel, fmin_hz, fmax_hz
-        As for `estimate_pitch`. The whole array is used, and about 0.2 s is best.
+    sound
+        The samples, as (samples,) or (samples, channels). The whole array is used, and about 0.2 s is
+        best.
+    rate_hz
+        The sample rate, in Hz.
+    spec
+        The model: a `Spec`, a preset's name, or the path of a TOML file.
+    seed
+        An integer, a NumPy `Generator`, or None for fresh randomness.
     max_pitches
         The most sources that the prior allows: up to 8.
+    fmin_hz, fmax_hz
+        Replace the ends of the spec's range, in Hz.
+    channel
+        Which of the sound's channels to use, counted from 0. By default it is the strongest.
     evidence
-        ``"spectral"`` scores the spectrum's peaks, and is the default where it honours the spec. With an
-        ear, they are those of the waveform that the nerve's response implies. ``"full"`` is the Laplace
-        evidence of the declared model: thousands of times slower, and for sounds that are truly steady.
+        ``"spectral"`` scores the spectrum's peaks, and is the default where it honours the spec. With
+        an ear, they are those of the waveform that the nerve's response implies. ``"full"`` is the
+        Laplace evidence of the declared model: thousands of times slower, and for sounds that are truly
+        steady.
+    progress
+        Called as the work goes on, with what is being done, the steps done and the steps in all.
+
+    Returns
+    -------
+    Pitches
+        The pitches with their intervals and probabilities, and each source's sound.
 
     Examples
     --------
-    >>> from bayespitch.stimuli import harmonic_complex
-    >>> chord = sum(harmonic_complex(f0, range(1, 9), 0.2) for f0 in (220, 311))
-    >>> estimate_pitches(chord, 32000).f0_hz.round()
+    >>> from bayespitch import inference, stimuli
+    >>> chord = sum(stimuli.harmonic_complex(f0_hz, range(1, 9), 0.2) for f0_hz in (220, 311))
+    >>> inference.estimate_pitches(chord, 32000).f0_hz.round()
     array([220., 311.])
     """
     spec, seed = widened(spec, None, fmax_hz).without_alternatives, seed_number(seed)
@@ -132,7 +151,31 @@ def infer_pitches(
     evidence: Evidence | None = None,
     progress: Progress = quietly,
 ) -> Pitches:
-    """`estimate_pitches` for a response of your own. Its sounds are at the model's rate and level."""
+    """Infer several pitches from a nerve response, where `estimate_pitches` starts from a sound.
+
+    Parameters
+    ----------
+    response
+        The nerve's response, from `hear`, `simulate` or `as_response`.
+    spec
+        The model: a `Spec`, a preset's name, or the path of a TOML file.
+    max_pitches, evidence
+        As for `estimate_pitches`.
+    progress
+        Called as the work goes on, with what is being done, the steps done and the steps in all.
+
+    Returns
+    -------
+    Pitches
+        Its sounds are at the model's rate and level.
+
+    Examples
+    --------
+    >>> from bayespitch import inference, models, stimuli
+    >>> chord = sum(stimuli.harmonic_complex(f0_hz, range(1, 9), 0.2) for f0_hz in (220, 311))
+    >>> inference.infer_pitches(models.hear(chord, 32000, "several"), "several").f0_hz.round()
+    array([220., 311.])
+    """
     response = checked(response, spec := load_spec(spec).without_alternatives)
     most, evidence = checked_choices(spec, max_pitches, evidence)
     spec, notes = fit_range(spec, response.sizes["time"], None, None)

@@ -1,5 +1,7 @@
 """What `estimate_pitches` returns."""
 
+from __future__ import annotations  # so that editors can read signatures that name `Axes`
+
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -12,6 +14,7 @@ import xarray as xr
 
 from ...models.arrays import Array
 from ...models.spec import Spec
+from ..display import Drawn
 from ..saving import file_attributes, write_netcdf
 from .sets import UNISON, Sets, is_inside
 
@@ -23,25 +26,37 @@ _WORTH_NAMING = 0.05
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Pitches:
-    """The pitches of one sound.
+class Pitches(Drawn):
+    """The pitches of one sound, as `estimate_pitches` returns them. In a notebook it shows its figure.
 
     Attributes
     ----------
     f0_hz
-        Those that are more likely there than not. The lowest is first.
+        The pitches that are more likely there than not, in Hz. The lowest is first.
     intervals_hz
-        (pitch, low or high): each one's 95% interval, given that it is there.
+        (pitch, low or high): each one's 95% interval in Hz, given that it is there.
     probabilities
         For each, that the sound has a source within 50 cents of it.
     p_count
         The posterior probability of no pitch, one pitch, and so on, within the spec's range.
     rivals
         The (f0, probability) of other pitches that may be there.
+    notes
+        What the model cannot speak to, in plain words.
+    evidence, seed, spec
+        How they were inferred.
     rate_hz
-        That of `sounds`.
+        The sample rate of `sounds`, in Hz.
     source
         Where the sound came from, such as a file and a window.
+
+    Examples
+    --------
+    >>> from bayespitch import inference, stimuli
+    >>> chord = sum(stimuli.harmonic_complex(f0_hz, range(1, 9), 0.2) for f0_hz in (220, 311))
+    >>> found = inference.estimate_pitches(chord, 32000)
+    >>> int(found.p_count.argmax()), found.sounds.shape
+    (2, (2, 6400))
     """
 
     f0_hz: Array

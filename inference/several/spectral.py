@@ -10,7 +10,7 @@ from ...models.loading import SEVERAL_PRESET
 from ...models.part import Window
 from ...models.spec import Spec
 from ...models.symbolic.interpreter import value_of
-from ..choices import widened
+from ..choices import HEARD_HZ, widened
 from ..search.tuning import LOWEST_HZ, OUTSIDE
 from .candidates import RANKS, SAME, Candidates, followed, voted
 from .masking import Workspace, log_likelihood, log_likelihoods
@@ -19,8 +19,6 @@ from .scales import Scales
 from .search import search
 from .sets import Sets, is_inside, log_priors
 
-_HEARD_HZ = (30.0, 5000.0)
-"""These pitches are tried whatever the spec's range, lest their partials pass for other sources."""
 _FEWEST_PERIODS = 2.5
 """In a window. With fewer, the harmonics make no peaks of their own."""
 _STEP = 0.02
@@ -55,8 +53,8 @@ class PeakEvidence:
         self.log_priors = log_priors(spec.sources.log_counts(most, spec.period.p_periodic))
         low_hz, high_hz = spec.range_hz
         self.range_hz = (
-            min(low_hz, _HEARD_HZ[0]),
-            min(max(high_hz, _HEARD_HZ[1]), spec.highest_f0_hz),
+            min(low_hz, HEARD_HZ[0]),
+            min(max(high_hz, HEARD_HZ[1]), spec.highest_f0_hz),
         )
         self._nodes = np.arange(np.log(self.range_hz[0]), np.log(self.range_hz[1]), _STEP)
         f0_hz = np.exp(self._nodes)

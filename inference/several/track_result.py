@@ -1,5 +1,7 @@
 """What `track_pitches` returns."""
 
+from __future__ import annotations  # so that editors can read signatures that name `Axes`
+
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -18,7 +20,20 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PitchTracks(Tracked):
-    """The pitches of one sound through time. It has the attributes of a `PitchTrack` that say how."""
+    """Several pitches through time, as `track_pitches` returns them. In a notebook it shows its figure.
+
+    Attributes
+    ----------
+    spec, evidence, channel, seed, notes, hop_s
+        As for a `PitchTrack`.
+
+    Examples
+    --------
+    >>> from bayespitch import inference, stimuli
+    >>> chord = sum(stimuli.harmonic_complex(f0_hz, range(1, 9), 1.0) for f0_hz in (220, 311))
+    >>> sorted(inference.track_pitches(chord, 32000).melody["name"].values.tolist())
+    ['A3', 'D#4']
+    """
 
     _voices: Array
 

@@ -173,9 +173,40 @@ def track_pitches(
     evidence: Evidence | None = None,
     progress: Progress = quietly,
 ) -> PitchTracks:
-    """Score sets of pitches in short frames, and link them by the spec's prior over their changes.
+    """Track several pitches at once through a sound of any length.
 
-    The arguments are those of `track_pitch` and `estimate_pitches`.
+    Sets of pitches are scored in short frames, and linked by the spec's prior over their changes.
+
+    Parameters
+    ----------
+    sound
+        An array, or for a long file what `read_blocks` returns first, as for `track_pitch`.
+    rate_hz
+        The sample rate, in Hz.
+    spec
+        The model: a `Spec`, a preset's name, or the path of a TOML file.
+    seed
+        An integer, a NumPy `Generator`, or None for fresh randomness.
+    max_pitches, evidence
+        As for `estimate_pitches`.
+    fmin_hz, fmax_hz
+        Replace the ends of the spec's range, in Hz.
+    channel
+        Which of the sound's channels to use, counted from 0. By default it is the strongest.
+    progress
+        Called as the work goes on, with what is being done, the steps done and the steps in all.
+
+    Returns
+    -------
+    PitchTracks
+        Each frame's pitches, and the notes that they make.
+
+    Examples
+    --------
+    >>> from bayespitch import inference, stimuli
+    >>> chord = sum(stimuli.harmonic_complex(f0_hz, range(1, 9), 1.0) for f0_hz in (220, 311))
+    >>> inference.track_pitches(chord, 32000).f0_hz[15].round()
+    array([220., 311.])
     """
     spec = widened(spec, fmin_hz, fmax_hz).without_alternatives
     checked_choices(spec, max_pitches, evidence)  # before a long sound is read

@@ -1,5 +1,7 @@
 """What `track_pitch` returns, and its text forms."""
 
+from __future__ import annotations  # so that editors can read signatures that name `Axes`
+
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +12,7 @@ import xarray as xr
 
 from ...models.arrays import Array
 from ...models.spec import Spec
+from ..display import Drawn
 from ..saving import replacing
 
 if TYPE_CHECKING:
@@ -38,7 +41,7 @@ def is_track(path: Path) -> bool:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Tracked:
+class Tracked(Drawn):
     """How a sound was tracked, and the files of its notes.
 
     Attributes
@@ -77,7 +80,27 @@ class Tracked:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PitchTrack(Tracked):
-    """The pitch of one sound through time. Its `evidence` and `notes` are those of `Tracked`."""
+    """One pitch through time, as `track_pitch` returns it. In a notebook it shows its figure.
+
+    Attributes
+    ----------
+    spec, channel, seed
+        The model, the channel that was tracked, and the seed.
+    evidence
+        ``"spectral"``, the fast approximation, or ``"full"``.
+    notes
+        Remarks on the sound, such as that its pitch is out of range. Its musical notes are `melody`.
+    hop_s
+        The time from one frame to the next, in seconds.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from bayespitch import inference, stimuli
+    >>> track = inference.track_pitch(stimuli.voice(np.repeat([220.0, 330.0], 8000), 16000), 16000)
+    >>> track.melody["name"].values.tolist()
+    ['A3', 'E4']
+    """
 
     _columns: dict[str, Array]
     _image: Array

@@ -12,7 +12,7 @@ from ...models.chain import Chain
 from ...models.loading import TRACKING_PRESET, SpecLike
 from ...models.seeds import Seed, seed_number
 from ...models.spec import Spec
-from ..choices import EDGE, Evidence, chosen_evidence, widened
+from ..choices import EDGE, HEARD_HZ, Evidence, chosen_evidence, widened
 from ..threads import Progress, own_threads, quietly
 from . import background, register
 from .following import WORTH_S, Stretch, by_solver, by_spectra, over_any_drone
@@ -28,15 +28,15 @@ _STATES = 3_000_000
 _CONTEXT = background.REACH + register.REACH + 1
 """In the background's steps: all that bears on a frame."""
 _COLUMNS = 4000
-_HEARD_HZ, _RATE_HZ = (30.0, 5000.0), 16000
-"""The spectral evidence covers these pitches whatever the spec's range, and at no lower a rate."""
+_RATE_HZ = 16000
+"""The lowest rate at which the spectral evidence works."""
 
 
 @lru_cache(maxsize=4)
 def spectral_evidence(spec: Spec) -> SpectralEvidence:
     """It is kept, since a batch of short files would spend most of its time making it."""
     rate_hz = max(spec.sound.sample_rate_hz, _RATE_HZ)
-    return SpectralEvidence(Chain(spec.edit(sound={"sample_rate_hz": rate_hz}), _HEARD_HZ))
+    return SpectralEvidence(Chain(spec.edit(sound={"sample_rate_hz": rate_hz}), HEARD_HZ))
 
 
 @own_threads()
@@ -52,22 +52,44 @@ def track_pitch(
     evidence: Evidence | None = None,
     progress: Progress = quietly,
 ) -> PitchTrack:
-    """Score short frames by the model, and link them by the spec's prior over consecutive ones.
+    """Track one pitch through a sound of any length.
+
+    Short frames are scored by the model, and linked by the spec's prior over how a pitch moves.
 
     Parameters
     ----------
     sound
         An array, as for `hear`; or for a sound too long to hold, a function that gives it from its
         start in blocks of (samples, channels), such as the first thing that `read_blocks` returns.
+    rate_hz
+        The sample rate, in Hz.
     spec
-        A spec, or what `load_spec` takes.
+        The model: a `Spec`, a preset's name, or the path of a TOML file.
     seed
         For the nerve's noise and the maskers, which only the full evidence draws.
     fmin_hz, fmax_hz
-        Replace the spec's range.
+        Replace the ends of the spec's range, in Hz.
+    channel
+        Which of the sound's channels to use, counted from 0. By default it is the strongest.
     evidence
-        ``"spectral"`` is a fast approximation, and the default where it honours the spec.
-        ``"full"`` runs the solver of `estimate_pitch` on every frame: thousands of times slower.
+        ``"spectral"`` is a fast approximation, and the default where it honours the spec. ``"full"``
+        runs the solver of `estimate_pitch` on every frame: thousands of times slower.
+    progress
+        Called as the work goes on, with what is being done, the steps done and the steps in all.
+
+    Returns
+    -------
+    PitchTrack
+        The pitch and the probability of voicing in each frame, and the notes that they make.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from bayespitch import inference, stimuli
+    >>> glide = stimuli.voice(np.geomspace(110, 220, 16000), 16000)
+    >>> track = inference.track_pitch(glide, 16000)
+    >>> track.time_s[50], track.f0_hz[50].round()
+    (np.float64(0.5), np.float64(156.0))
     """
     spec, seed = widened(spec, fmin_hz, fmax_hz), seed_number(seed)
     evidence = chosen_evidence(spec, evidence)

@@ -48,9 +48,22 @@ def lags_of(spectrum: Tensor, window: Window) -> Tensor:
 
 
 class Background(Part):
-    """The part of a sound that has no period, which "pitch" and "no pitch" share: stationary noise.
+    """The part of a sound that has no period: a stationary Gaussian noise.
 
-    For a background of your own, subclass this, declare its settings as fields, and write `spectrum`.
+    The hypotheses "pitch" and "no pitch" share it. For a background of your own, subclass this, declare
+    its settings as fields, write `spectrum`, and give an instance to `Spec.with_parts`.
+
+    Examples
+    --------
+    >>> from bayespitch import models
+    >>> class Rumble(models.Background):
+    ...     corner_hz: float = 300.0
+    ...
+    ...     def spectrum(self, frequency_hz):
+    ...         return 0.05 + 1 / (1 + (frequency_hz / self.corner_hz) ** 2)
+    >>> spec = models.load_spec("small").with_parts(background=Rumble(corner_hz=200))
+    >>> spec.background.corner_hz
+    200.0
     """
 
     is_fitted: ClassVar[bool] = False

@@ -27,7 +27,42 @@ PhaseLockingHz = Annotated[float, number(50, 1e6)]
 
 
 class Cochlea(Ear):
-    """Gammatone filters, a rectifier and a low-pass filter. Its `mean` is the firing rate."""
+    """The built-in ear up to its noise: gammatone filters, a rectifier and a low-pass filter.
+
+    Its `mean` is the firing rate, and its settings are the keys of a spec's ``[ear]`` table. Subclass
+    it and write `noisy` for a nerve with another noise, then give an instance to `Spec.with_parts`.
+
+    Parameters
+    ----------
+    kind
+        Which built-in ear a spec file names. A subclass leaves it alone.
+    channels, min_hz, max_hz
+        The number of filters, and the lowest and highest centre frequency, in Hz.
+    spacing
+        Whether the centres are evenly spaced in auditory bandwidths (``"erb"``) or in Hz.
+    bandwidth_hz, bandwidth_factor
+        One bandwidth in Hz for every filter, in place of a listener's; and a factor on the bandwidths.
+    gains, gains_db
+        Whether the channels' gains are flat or follow the threshold of hearing; and decibels to add to
+        them.
+    rectifier, sharpness, compression
+        The hair cell's nonlinearity, the sharpness of its knee, and its exponent if it is compressive.
+    phase_locking_hz
+        The low-pass filter's cut-off, in Hz, above which the nerve follows only envelopes.
+    noise_sd
+        The standard deviation of the built-in Gaussian noise, in firing rate, at 32 kHz.
+
+    Examples
+    --------
+    >>> import pymc as pm
+    >>> from bayespitch import models
+    >>> class Jumpy(models.Cochlea):
+    ...     def noisy(self, mean, rate_hz):
+    ...         return pm.StudentT.dist(nu=8, mu=mean, sigma=0.2)
+    >>> spec = models.load_spec("small").with_parts(ear=Jumpy(channels=12))
+    >>> models.simulate(spec, duration_s=0.01)["response"].shape
+    (1, 12, 80)
+    """
 
     piece_names = ("rectifier",)
 

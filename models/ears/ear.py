@@ -39,8 +39,28 @@ class Nerve(Protocol):
 class Ear(Part):
     """The path from a waveform to a response whose values are independent, given that waveform.
 
-    For an ear of your own, subclass this, declare its settings as fields, and write `centre_hz`, `mean`
-    and `noisy`. A subclass of `Cochlea` has the first of those already, and the thesis's firing rates.
+    For an ear of your own, subclass this, declare its settings as fields, write `centre_hz`, `mean` and
+    `noisy`, and give an instance to `Spec.with_parts`. To keep the built-in filters, subclass
+    `Cochlea`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pymc as pm
+    >>> import pytensor.tensor as pt
+    >>> from bayespitch import models
+    >>> class TwoFibres(models.Ear):  # one fires when the pressure is high, and one when it is low
+    ...     def centre_hz(self, rate_hz):
+    ...         return np.array([1.0, 2.0])
+    ...
+    ...     def mean(self, waveform, rate_hz):
+    ...         return pt.softplus(pt.stack([waveform, -waveform]))
+    ...
+    ...     def noisy(self, mean, rate_hz):
+    ...         return pm.Normal.dist(mean, 1.0)
+    >>> spec = models.load_spec("small").with_parts(ear=TwoFibres())
+    >>> models.simulate(spec, duration_s=0.01)["response"].shape
+    (1, 2, 80)
     """
 
     max_samples: ClassVar[int] = 2560

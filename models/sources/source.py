@@ -61,10 +61,22 @@ class SumOfPartials(Protocol):
 class Source(Part):
     """The part of a sound that has a period: given f0, a zero-mean Gaussian process.
 
-    For a source of your own, subclass this, declare its settings as fields, and write `covariance`.
+    For a source of your own, subclass this, declare its settings as fields, write `covariance`, and
+    give an instance to `Spec.with_parts`. A source may also be a mixture of Gaussians, along two axes:
+    *timbres*, which differ in their spectra, and *shapes*, which differ only in their course through
+    time.
 
-    A source may also be a mixture of Gaussians, along two axes: *timbres*, which differ in their
-    spectra, and *shapes*, which differ only in their course through time.
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pytensor.tensor as pt
+    >>> from bayespitch import models
+    >>> class Sine(models.Source):
+    ...     def covariance(self, first_s, second_s, f0_hz):
+    ...         return pt.cos(2 * np.pi * f0_hz * (first_s - second_s))
+    >>> spec = models.load_spec("small").with_parts(source=Sine())
+    >>> models.simulate(spec, duration_s=0.01, f0_hz=300)["periodic"].shape
+    (1, 80)
     """
 
     max_samples: ClassVar[int] = 2560

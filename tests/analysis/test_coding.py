@@ -49,7 +49,7 @@ def test_the_spikes_are_those_of_plain_matching_pursuit(lengths, samples):
         left[start : start + lengths[number]] -= amplitude * kernels.shapes[number]
 
 
-@pytest.mark.skipif(not SPEECH.exists(), reason="the voices are not in ../shared/data")
+@pytest.mark.needs(SPEECH)
 def test_a_sentence_takes_the_spikes_that_mptk_needs():
     sound, rate_hz = soundfile.read(SPEECH)
     assert len(spike_code(sound, rate_hz).spikes) / sound.size * rate_hz == pytest.approx(

@@ -84,6 +84,7 @@ def test_workers_do_not_outlive_a_killed_parent(tmp_path):
     assert kept(tmp_path) == 3
 
 
+@pytest.mark.needs("distributed")
 def test_a_scheduler_that_is_lost_and_then_unreachable(tmp_path):
     serving = (
         "from distributed import LocalCluster;"

@@ -212,6 +212,7 @@ def test_click_criteria_pass_listeners_and_fail_others(scale, reproduced):
     assert dark.low <= dark.observed <= dark.high
 
 
+@pytest.mark.needs("distributed")
 def test_serial_parallel_and_cluster_runs_agree_though_workers_die(small, tmp_path):
     from distributed import Client, LocalCluster
 

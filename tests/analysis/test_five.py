@@ -18,9 +18,7 @@ from bayespitch.cli.main import app
 from bayespitch.stimuli import add_masker, pure_tone
 
 DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
-needs_data = pytest.mark.skipif(
-    not (DATA / "human").is_dir(), reason="the listeners' tables are not here"
-)
+needs_data = pytest.mark.needs(DATA / "human")
 ONCE = np.ones((1, 121))
 
 

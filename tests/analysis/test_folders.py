@@ -252,10 +252,8 @@ def test_a_later_format_and_another_database_are_left_alone(run):
         run(force=True)
 
 
-@pytest.fixture
+@pytest.fixture(params=[pytest.param("0.1.0", marks=pytest.mark.needs(RELEASED))])
 def released(tmp_path):
-    if not RELEASED.is_dir():
-        pytest.skip("the files of release 0.1.0 are not beside the checkout")
     copy = shutil.copytree(RELEASED, tmp_path / "released", copy_function=shutil.copyfile)
     for folder in (copy, copy / "run"):
         folder.chmod(0o755)

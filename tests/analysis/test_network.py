@@ -15,7 +15,7 @@ from bayespitch.cli.main import app
 from bayespitch.models import load_spec
 from bayespitch.stimuli import harmonic_complex
 
-pytest.importorskip("jax")
+pytestmark = pytest.mark.needs("jax")
 
 SMALL = load_spec("network").edit(
     sound={"sample_rate_hz": 8000, "snr_db": 10.0},

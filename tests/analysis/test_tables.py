@@ -498,9 +498,7 @@ def test_a_table_survives_saving(tmp_path_factory, rows, form, marks):
     assert [(row["who"], sheet.number(row["x"])) for row in sheet.rows.values()] == values
 
 
-@pytest.mark.skipif(
-    not FAULTS.is_dir(), reason="the shared faulty tables are not beside the checkout"
-)
+@pytest.mark.needs(FAULTS)
 def test_the_shared_tables_give_their_right_results():
     spelt = rows_of(FAULTS / "spelt-out-units.csv").iloc[0]
     assert list(spelt[["window_start_s", "window_duration_s", "response"]]) == [1.6, 0.05, "294"]

@@ -44,7 +44,7 @@ def test_the_default_model_gives_noise_no_pitch(kind):
     assert result.f0_hz is None and result.p_periodic < 0.5
 
 
-needs_notes = pytest.mark.skipif(not NOTES.is_dir(), reason="the notes are not in ../shared/data")
+needs_notes = pytest.mark.needs(NOTES)
 
 
 @needs_notes

@@ -145,7 +145,7 @@ def test_the_search_finds_the_best_of_all_sets():
     assert sum(found_it) >= 19
 
 
-@pytest.mark.skipif(not NOTES.is_dir(), reason="the recorded notes are not in ../shared")
+@pytest.mark.needs(NOTES)
 def test_pairs_of_recorded_notes_are_found():
     with (NOTES / "labels.csv").open() as file:
         rows = [

@@ -237,7 +237,7 @@ def test_bad_input_is_refused_with_its_cause(sound, options, cause):
         track_pitch(sound, RATE, **options)
 
 
-@pytest.mark.skipif(not TRACKS.is_dir(), reason="the recorded voices are not in ../shared/data")
+@pytest.mark.needs(TRACKS)
 def test_recorded_singing_in_heavy_noise():
     sound, rate = soundfile.read(TRACKS / "vocadito_1.flac")
     sound += 10**0.5 * sound.std() * np.random.default_rng(0).standard_normal(sound.size)

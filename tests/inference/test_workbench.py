@@ -1,9 +1,6 @@
 import json
-import runpy
-from pathlib import Path
 
 import dense
-import matplotlib.pyplot as plt
 import numpy as np
 import pymc as pm
 import pytest
@@ -17,8 +14,6 @@ from bayespitch.cli.main import app
 from bayespitch.inference import LaplaceMarginal, compare_models, compare_sounds, log_evidence
 from bayespitch.models import hear, load_spec, simulate
 from bayespitch.stimuli import harmonic_complex, noise
-
-EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 
 
 def run(*arguments):
@@ -120,7 +115,8 @@ def test_the_compare_command_sweeps_and_draws(models, tmp_path):
 def test_simulated_files_can_be_compared_and_are_not_overwritten(models, tmp_path):
     arguments = ["simulate", models[3], "--out", tmp_path / "out", "--draws", 2, "--duration", 0.03]
     assert run(*arguments).exit_code == 0
-    names = ["draw-000.wav", "draw-001.wav", "draws.nc", "draws.png"]
+    names = [f"draw-00{n}{end}.wav" for n in "01" for end in ("-periodic", "")]
+    names += ["draws.nc", "draws.png"]
     assert sorted(path.name for path in (tmp_path / "out").iterdir()) == names
     assert run(*arguments).exit_code == 0 and "--force" in run(*arguments, "--seed", 1).stderr
     table = run("compare", tmp_path / "out/draws.nc", *models, "--plot", tmp_path / "a.png").stdout
@@ -191,25 +187,3 @@ def test_fit_coupling_writes_a_usable_spec_despite_a_bad_file(tmp_path):
     assert load_spec(tmp_path / "fit.toml").impulse_response.centroid_scale[0] == pytest.approx(
         45, rel=0.03
     )
-
-
-def test_the_notebook():
-    names = {}
-    for cell in json.loads((EXAMPLES / "edit_a_model.ipynb").read_text(encoding="utf-8"))["cells"]:
-        if cell["cell_type"] == "code":
-            exec("".join(cell["source"]), names)
-    plt.close("all")
-    assert names["result"].f0_hz == pytest.approx(210, abs=1)
-    assert names["table"]["probability"].idxmax() == "saturating"
-
-
-def test_the_scripts(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    names = runpy.run_path(str(EXAMPLES / "check_a_sampler.py"), run_name="__main__")
-    assert names["check"].converged
-    assert names["check"].periods[0].hais.log_evidence == pytest.approx(
-        names["bracket"].truth, abs=1
-    )
-    names = runpy.run_path(str(EXAMPLES / "compare_couplings.py"), run_name="__main__")
-    assert names["winners"] == {"dark": "coupled", "bright": "uncoupled"}
-    plt.close("all")

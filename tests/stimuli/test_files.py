@@ -208,7 +208,7 @@ def test_a_short_note_beats_the_noise_around_it(tmp_path):
     assert 0.99 < read_window(path).start_s < 1.03
 
 
-@pytest.mark.skipif(not FAULTS.exists(), reason="needs ../shared/faults")
+@pytest.mark.needs(FAULTS)
 @pytest.mark.parametrize(
     ("name", "duration_s", "f0_hz"),
     [

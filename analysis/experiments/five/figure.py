@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from ....inference.plots.axes import as_text
+from ....inference.plots.axes import as_text, round_ticks
 from ....models.arrays import Array
 from .. import drawing
 from . import listeners as points
@@ -53,6 +53,7 @@ def draw_five(curves: dict[str, dict[str, Array]], scores: dict[str, dict[str, A
             ax.set(xlabel=xlabel, ylabel=ylabel, yscale=scale, title=part + likeness)
             if scale == "log":
                 ax.set_ylim(0.05, 130)
+                round_ticks(ax.yaxis)
             if row[0] is axes[0, 0]:
                 ax.legend(fontsize="x-small", frameon=False, ncols=1 + (len(names) > 6))
         mean = f", mean {scores[source]['mean'][0]:.2f}" if source in scores else ""

@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter, ScalarFormatter
 
-from ....inference.plots.axes import as_text
+from ....inference.plots.axes import as_text, round_ticks
 from .. import drawing
 from ..summaries import Estimate
 from .curves import LISTENERS, matches
@@ -62,9 +61,7 @@ def _draw_matches(
         range(len(levels)), [f"{x:g}" if isinstance(x, float) else as_text(x) for x in levels]
     )
     ax.set_yscale("log")
-    low_hz, high_hz = ax.get_ylim()
-    ax.yaxis.set_major_formatter(ScalarFormatter())
-    ax.yaxis.set_minor_formatter(ScalarFormatter() if high_hz < 8 * low_hz else NullFormatter())
+    round_ticks(ax.yaxis)
 
 
 def pooled(
