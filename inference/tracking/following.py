@@ -15,7 +15,7 @@ from .frames import Frames, independent_hop
 from .partials import refined
 from .smoothing import smooth, summarise
 from .spectral import SpectralEvidence
-from .sureness import tempered
+from .sureness import interval, tempered
 
 WORTH_S = 0.1
 """A pitch that lasts this long is worth a note, and shows that a drone is not the only one."""
@@ -65,7 +65,7 @@ def by_spectra(spectral: SpectralEvidence, sound: Array) -> Stretch:
     found = summarise(chain, posterior, partial(refined, heard))
     babble = buried * behind.unsteadiness[:, _VOICE_BANDS].mean(axis=1)
     found["p_within_50_cents"] = tempered(chain, log_ratios, found, babble)
-    return Stretch(posterior, found | {"level_db": heard.level_db})
+    return Stretch(posterior, found | interval(found) | {"level_db": heard.level_db})
 
 
 def by_solver(chain: Chain, seeds: list[int], progress: Progress, sound: Array) -> Stretch:

@@ -14,6 +14,8 @@ _REACH = 0.035
 _LOBE, _ALONE, _LONE_REACH = 2, 5.0, 0.15
 """A partial with this many times all other power within its lobe is nearly a pure tone. A comb places
 that poorly, so it is trusted more, and from further."""
+_NEAR = 5.5
+"""Other power counts up to this rank. Noise far above a low tone has no bearing on its place."""
 _PRECISION, _CLEAREST = 1.0, 100.0
 """A peak's place, in points, has this precision for each time that it is as high as the gaps beside it."""
 
@@ -42,7 +44,7 @@ def _moves(powers: Array, windows: Array, spacings: Array, sds: Array) -> Array:
             move = np.log((top + 0.5 * (left - right) / (left + right)) / place)
             gaps = (row[round(place - spacing / 2)] + row[round(place + spacing / 2)]) / 2
             lobe = row[max(top - _LOBE, 0) : top + _LOBE + 1].sum()
-            alone = lobe / (row.sum() - lobe + 1e-4 * lobe)
+            alone = lobe / (row[: round(_NEAR * spacing) + _LOBE].sum() - lobe + 1e-4 * lobe)
             if abs(move) < (_LONE_REACH if alone > _ALONE else _REACH):
                 clarity = min(max(row[top] / gaps - 1, 0), _CLEAREST)
                 weight = _PRECISION * place**2 * (clarity + _CLEAREST * max(alone - _ALONE, 0))

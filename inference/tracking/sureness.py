@@ -11,6 +11,15 @@ _NOTE_S = 0.25
 _CONFIDENCE, _DOUBT = (0.7, 0.4), (0.4, 0.6)
 """A factor on the chain's log odds, and what is then taken from them: in the clear, and deep in babble.
 They are set so that the fitted speakers' frames are right about as often as they say."""
+_WIDENING = 1.7
+"""The chain's interval takes frames' errors to be independent. So much wider, it holds the fitted
+speakers' pitch in 95% of their frames when clean, and in a little more in noise."""
+
+
+def interval(found: dict[str, Array]) -> dict[str, Array]:
+    """`low_hz` and `high_hz` of the chain's own summary, moved away from the pitch in log f0."""
+    best_hz = found["best_hz"]
+    return {end: best_hz * (found[end] / best_hz) ** _WIDENING for end in ("low_hz", "high_hz")}
 
 
 def tempered(chain: Chain, log_ratios: Array, found: dict[str, Array], babble: Array) -> Array:

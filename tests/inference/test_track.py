@@ -25,6 +25,7 @@ from bayespitch.models.chain import Chain
 from bayespitch.stimuli import harmonic_complex, noise, pure_tone, speech_contour, voice
 
 TRACKS = Path(__file__).resolve().parents[3] / "shared" / "data" / "tracks"
+VOICES = TRACKS.with_name("voices")
 RATE = 16000
 SPEC = load_spec("tracking")
 
@@ -246,6 +247,17 @@ def test_recorded_singing_in_heavy_noise():
     assert (
         mir_eval.melody.evaluate(*reference, track.time_s, track.f0_hz)["Overall Accuracy"] > 0.93
     )
+
+
+@pytest.mark.needs(VOICES)
+def test_the_interval_holds_the_pitch_of_speakers_that_were_held_out():
+    held = []
+    for path in sorted(VOICES.glob("emodb_[FM]1[024]*.flac")):
+        time_s, f0_hz = np.loadtxt(path.with_suffix(".csv"), delimiter=",", skiprows=1).T
+        found = track_pitch(*soundfile.read(path)).frames.sel(time_s=time_s, method="nearest")
+        inside = (found["low_hz"].values <= f0_hz) & (f0_hz <= found["high_hz"].values)
+        held += list(inside[(f0_hz > 0) & (found["f0_hz"].values > 0)])
+    assert len(held) > 500 and np.mean(held) == pytest.approx(0.95, abs=0.03)
 
 
 @pytest.fixture

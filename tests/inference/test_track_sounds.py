@@ -199,6 +199,12 @@ def test_a_rerun_keeps_a_midi_file_that_was_edited(written):
     assert Path("tune.mid").read_bytes() == edited and Path("tune.csv").read_bytes() == before
 
 
+@pytest.mark.parametrize("f0_hz", [55.0, 92.0, 141.0])
+def test_a_low_sine_is_in_tune_in_noise_as_strong_as_itself(f0_hz):
+    sound = 2**0.5 * tone(f0_hz, 1.0, [1]) + noise(1.0, RATE, seed=3)
+    assert right(sound, f0_hz)[5:-5].mean() > 0.97
+
+
 def test_the_terminal_says_that_a_pitch_is_out_of_range(written):
     assert "note: for " in written("--fmax", "300").stdout
 
