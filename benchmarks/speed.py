@@ -171,8 +171,6 @@ def against_peer(rng, rate_hz, channels, own_ops):
     import pymc as pm
     from pymc_extras import marginalize
 
-    from bayespitch.models.graph import mean_response
-
     # With no channel above phase locking there is one mode, so that both must find the same.
     spec = load_spec("coupled").edit(
         sound={"sample_rate_hz": rate_hz},
@@ -187,7 +185,7 @@ def against_peer(rng, rate_hz, channels, own_ops):
         x = pm.MvNormal("x", np.zeros(1000), tau=precision)
         pm.Normal(
             "a",
-            (mean_response if own_ops else plain_response)(x, spec),
+            spec.ear.mean(x, rate_hz) if own_ops else plain_response(x, spec),
             np.sqrt(dense.Ear(spec, 1).variance),
             observed=pm.Data("data", response.values),  # a constant would be folded when compiling
         )

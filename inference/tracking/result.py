@@ -112,7 +112,7 @@ class PitchTrack(Tracked):
 
         Besides `f0_hz` and `p_voiced`: `best_hz` is the path with a guess for every frame, and
         `p_within_50_cents` is the probability that the frame is voiced and that near it. `low_hz`
-        and `high_hz` hold the central 95% of the posterior, given that the frame is voiced.
+        and `high_hz` are the ends of a 95% interval, given that the frame is voiced.
         `level_db` is the frame's level beside the sound's loudest.
         """
         return xr.Dataset({name: ("time_s", values) for name, values in self._columns.items()})
