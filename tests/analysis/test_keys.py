@@ -110,7 +110,7 @@ def test_the_command_writes_files_that_mir_eval_reads(tmp_path):
     )
     soundfile.write(folder / "b.wav", np.zeros(RATE_HZ), RATE_HZ)
     (folder / "c.wav").write_text("no sound")
-    options = [f"--{name}={out}" for name in ("out", "keys", "chords", "plot", "path")]
+    options = [f"--{name}={out}" for name in ("out", "keys", "chords", "plot", "plot-path")]
     command = ["key", str(folder), "--json", *options]
     run = CliRunner().invoke(app, command)
     first, second, third = map(json.loads, run.stdout.splitlines())

@@ -144,4 +144,5 @@ def test_what_cannot_take_an_aperiodic_source_says_so(wandering):
 def test_simulate_writes_a_source_with_no_impulse_response(tmp_path):
     command = ["simulate", "fitted", "--duration", "0.01", "--draws", "1", "--out", str(tmp_path)]
     assert CliRunner().invoke(app, command).exit_code == 0
-    assert {path.name for path in tmp_path.iterdir()} == {"draw-000.wav", "draws.nc", "draws.png"}
+    names = {"draw-000.wav", "draw-000-periodic.wav", "draws.nc", "draws.png"}
+    assert {path.name for path in tmp_path.iterdir()} == names
