@@ -29,7 +29,8 @@ def plot_response(response: xr.DataArray, ax: Axes | None = None) -> Axes:
     extent = (0, 1000 * float(response["time"][-1]), -0.5, centres.size - 0.5)
     values = response.transpose("channel", "time").values
     ax.imshow(values, "magma", aspect="auto", origin="lower", extent=extent, vmin=0)
-    ticks_hz = np.array(RoundNumbers().tick_values(0.99 * centres[0], 1.01 * centres[-1]))
+    low_hz, high_hz = centres[[0, -1]].clip(1)  # a user's ear may count its channels from 0
+    ticks_hz = np.array(RoundNumbers().tick_values(0.99 * low_hz, 1.01 * high_hz))
     rows = np.interp(ticks_hz, centres, np.arange(centres.size), np.nan, np.nan)
     # Low channels lie close together, and their labels would overlap.
     shown = np.diff(rows, append=np.inf) > centres.size / _MOST_LABELS

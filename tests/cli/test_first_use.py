@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import soundfile
 import typer
+import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
 from typer.testing import CliRunner
@@ -53,6 +54,15 @@ def test_the_nerve_is_labelled_with_round_frequencies_in_the_right_places():
     rows = {label.get_text(): label.get_position()[1] for label in ax.get_yticklabels()}
     assert len(rows) >= 4 and all(re.fullmatch("[125]0+", text) for text in rows)
     assert rows["1000"] == pytest.approx(response.values.mean(axis=1).argmax(), abs=1)
+    plt.close("all")
+
+
+@pytest.mark.parametrize("count", [1, 2, 30])
+def test_channels_that_are_only_numbered_can_be_drawn(count):
+    response = xr.DataArray(np.ones((count, 5)), {"channel": range(count), "time": range(5)})
+    ax = plot_response(response, plt.figure().gca())
+    assert all(float(one.get_text()) == one.get_position()[1] for one in ax.get_yticklabels())
+    assert ax.images[0].get_array().shape == (count, 5)
     plt.close("all")
 
 
