@@ -24,7 +24,7 @@ class RoundNumbers(Locator):
 
     def tick_values(self, vmin: float, vmax: float) -> Sequence[float]:
         if vmax < 5 * vmin:
-            return MaxNLocator(6, steps=[1, 2, 5]).tick_values(vmin, vmax)
+            return MaxNLocator(8, steps=[1, 2, 5]).tick_values(vmin, vmax)
         return LogLocator(subs=(1, 2, 5) if vmax < 1000 * vmin else (1,)).tick_values(vmin, vmax)
 
 
